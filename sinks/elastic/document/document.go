@@ -1,0 +1,139 @@
+// Package document is the shape of the search index: its mapping, the
+// document that stands for a user, and the keys by which that user is found.
+package document
+
+import (
+	"crypto/sha256"
+	_ "embed" // for the mapping
+	"encoding/binary"
+	"encoding/hex"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/google/uuid"
+
+	"github.com/usersync/usersync/events"
+)
+
+// SchemaVersion changes whenever an index written by an earlier release needs
+// a rebuild: with the mapping, the keys or the skeleton rules behind them.
+const SchemaVersion = 1
+
+//go:embed mapping.json
+var mapping string
+
+// IndexBody returns the body of the request that creates a versioned index.
+func IndexBody(shards int) []byte {
+	return fmt.Appendf(nil, mapping, shards, SchemaVersion)
+}
+
+// Append appends the user's document as one line of JSON, with no newline.
+func Append(dst []byte, u *events.User, indexedAt time.Time) []byte {
+	dst = appendUUID(append(dst, `{"UserId":"`...), u.ID)
+	dst = appendUUID(append(dst, `","CompanyId":"`...), u.CompanyID)
+	dst = append(dst, '"')
+	dst = appendText(dst, "FirstName", u.FirstName)
+	dst = appendText(dst, "MiddleName", u.MiddleName)
+	dst = appendText(dst, "LastName", u.LastName)
+	dst = appendText(dst, "PhoneDigits", phoneDigits(u))
+	dst = appendText(dst, "EmailPrefix", localPart(u.Email))
+
+	var keys [512]byte
+	dst = append(dst, `,"`+KeysField+`":"`...)
+	dst = append(appendEscaped(dst, appendKeys(keys[:0], u)), '"')
+
+	dst = appendText(dst, "Type", u.Type)
+	dst = appendText(dst, "Status", u.Status)
+	dst = strconv.AppendBool(append(dst, `,"IsActive":`...), u.IsActive())
+	dst = strconv.AppendInt(append(dst, `,"SchemaVersion":`...), SchemaVersion, 10)
+	dst = appendTime(dst, "UpdatedAt", u.UpdatedAt)
+	dst = appendTime(dst, "IndexedAt", indexedAt)
+	dst = strconv.AppendInt(append(dst, `,"Version":`...), u.Version, 10)
+	dst = appendChecksum(append(dst, `,"Checksum":"`...), u)
+	return append(dst, `"}`...)
+}
+
+// Checksum digests what a document says about a user, apart from times and the
+// version. The UserId salts it, so namesakes do not share one. The letter case
+// of the type and the status does not count, since searches ignore it.
+func Checksum(u *events.User) string {
+	return string(appendChecksum(nil, u))
+}
+
+func appendChecksum(dst []byte, u *events.User) []byte {
+	var buffer [320]byte
+	input := append(append(buffer[:0], u.ID[:]...), u.CompanyID[:]...)
+	for _, field := range [...]string{u.FirstName, u.MiddleName, u.LastName, u.Phone, u.Email} {
+		input = append(binary.AppendUvarint(input, uint64(len(field))), field...)
+	}
+	for _, field := range [...]string{u.Type, u.Status} {
+		for _, r := range field {
+			input = utf8.AppendRune(input, unicode.ToLower(r))
+		}
+		input = append(input, 0xff) // never part of UTF-8
+	}
+	sum := sha256.Sum256(input)
+	return hex.AppendEncode(dst, sum[:8])
+}
+
+func phoneDigits(u *events.User) string { return strings.TrimPrefix(u.Phone, "+") }
+
+func localPart(email string) string {
+	if at := strings.LastIndexByte(email, '@'); at >= 0 {
+		return email[:at]
+	}
+	return email
+}
+
+func appendUUID(dst []byte, id uuid.UUID) []byte {
+	dst = hex.AppendEncode(dst, id[:4])
+	for _, group := range [...][]byte{id[4:6], id[6:8], id[8:10], id[10:]} {
+		dst = hex.AppendEncode(append(dst, '-'), group)
+	}
+	return dst
+}
+
+func appendName(dst []byte, name string) []byte {
+	return append(append(append(dst, `,"`...), name...), `":"`...)
+}
+
+// appendText leaves an empty value out.
+func appendText(dst []byte, name, value string) []byte {
+	if value == "" {
+		return dst
+	}
+	return append(appendEscaped(appendName(dst, name), []byte(value)), '"')
+}
+
+// appendTime leaves out an unknown time, and one whose year the engine's date
+// format cannot hold.
+func appendTime(dst []byte, name string, t time.Time) []byte {
+	t = t.UTC().Truncate(time.Millisecond)
+	if year := t.Year(); year <= 1 || year > 9999 {
+		return dst
+	}
+	return append(t.AppendFormat(appendName(dst, name), time.RFC3339Nano), '"')
+}
+
+// appendEscaped writes the inside of a JSON string. Bytes that are not UTF-8
+// would make the engine refuse the document, so they are replaced.
+func appendEscaped(dst, text []byte) []byte {
+	if !utf8.Valid(text) {
+		text = []byte(strings.ToValidUTF8(string(text), string(utf8.RuneError)))
+	}
+	for _, c := range text {
+		switch {
+		case c == '"' || c == '\\':
+			dst = append(dst, '\\', c)
+		case c < ' ':
+			dst = hex.AppendEncode(append(dst, `\u00`...), []byte{c})
+		default:
+			dst = append(dst, c)
+		}
+	}
+	return dst
+}
