@@ -1,0 +1,55 @@
+package events
+
+import (
+	"bytes"
+	"strings"
+
+	"github.com/google/uuid"
+)
+
+// Record is a Kafka record as the producer wrote it. A nil Value is Kafka's
+// null, which is not the same as zero bytes.
+type Record struct {
+	Key     []byte
+	Value   []byte
+	Headers Headers
+}
+
+// Header is one Kafka record header.
+type Header struct {
+	Key   []byte
+	Value []byte
+}
+
+// Headers are a record's headers in their original order.
+type Headers []Header
+
+// Get returns the last header of that name as text, or "". Letter case,
+// hyphens and underscores in the name do not matter.
+func (h Headers) Get(name string) string {
+	for i := len(h) - 1; i >= 0; i-- {
+		if sameName(string(h[i].Key), name) {
+			return string(bareText(h[i].Value))
+		}
+	}
+	return ""
+}
+
+var nameSeparators = strings.NewReplacer("-", "", "_", "")
+
+func sameName(a, b string) bool {
+	return strings.EqualFold(nameSeparators.Replace(a), nameSeparators.Replace(b))
+}
+
+var byteOrderMark = []byte("\uFEFF")
+
+// bareText strips what serializers put around a key or a header value.
+func bareText(b []byte) []byte {
+	return bytes.Trim(bytes.TrimPrefix(b, byteOrderMark), "\" \t\r\n")
+}
+
+// UserKey returns the user whom a record key names.
+func UserKey(key []byte) (uuid.UUID, bool) {
+	id, err := uuid.ParseBytes(bareText(key))
+	return id, err == nil && id != uuid.Nil
+}

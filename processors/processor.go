@@ -1,0 +1,67 @@
+// Package processors decides what each event means for a projection. The two
+// processors are pure: they take an event and the user's table row, and leave
+// every write to their caller.
+package processors
+
+import (
+	"github.com/usersync/usersync/events"
+	"github.com/usersync/usersync/sinks"
+	"github.com/usersync/usersync/tables"
+)
+
+// Processor is the logic of one consumer group.
+type Processor struct {
+	// Name is how commands, logs and metric labels call it.
+	Name string
+	// Prefix starts its metric names and, in upper case, its error codes.
+	Prefix string
+
+	// Screen ends the events that never reach the table, and leaves the rest Pending.
+	Screen func(e *events.Event) sinks.Result
+	// Decide judges a screened event against the user's row, which it may change.
+	Decide func(e *events.Event, at Place, row *tables.Row) Decision
+}
+
+// Place is where an event stood in the source topic.
+type Place struct {
+	Offset   int64
+	Redriven bool
+}
+
+// Decision is what must be written for one event.
+type Decision struct {
+	// SaveRow asks for the row to be written to the table.
+	SaveRow bool
+	// Change goes to the sink. Where it is nil, Skipped says why.
+	Change  *sinks.Change
+	Skipped sinks.Outcome
+}
+
+func failed(fault *events.Fault) sinks.Result {
+	return sinks.Result{Outcome: sinks.Failed, Fault: fault}
+}
+
+// judge applies the version and dedupe rules that both processors share.
+func judge(user *events.User, e *events.Event, at Place, row *tables.Row) (Decision, tables.Verdict) {
+	snapshot := tables.Snapshot{
+		MessageID: e.MessageID, Version: user.Version, Company: user.CompanyID,
+		Offset: at.Offset, Redriven: at.Redriven,
+	}
+	verdict := row.Judge(snapshot)
+	switch verdict {
+	case tables.Duplicate:
+		return Decision{Skipped: sinks.SkippedDuplicate}, verdict
+	case tables.Stale:
+		return Decision{Skipped: sinks.SkippedStale}, verdict
+	case tables.Newer:
+		row.Advance(snapshot)
+	}
+	return Decision{
+		// A reread row is saved again: the local copy may never have reached the table topic.
+		SaveRow: verdict != tables.Resent,
+		Change: &sinks.Change{
+			User: *user, MessageID: e.MessageID, SourceOffset: at.Offset,
+			Reread: verdict == tables.Reread || at.Redriven,
+		},
+	}, verdict
+}
