@@ -116,8 +116,7 @@ var timeLayouts = [...]string{
 	time.RFC3339, "2006-01-02T15:04:05", "2006-01-02T15:04:05Z0700", "2006-01-02T15:04:05Z07", "2006-01-02T15:04:05 Z07:00", time.DateOnly,
 }
 
-// timestamp reads ISO 8601, as UTC where there is no zone. .NET's default,
-// year 1, means unknown and gives the zero time.
+// timestamp reads ISO 8601, as UTC where there is no zone.
 func timestamp(text string) (time.Time, Note) {
 	if text = strings.TrimSpace(text); text == "" {
 		return time.Time{}, 0
@@ -127,11 +126,17 @@ func timestamp(text string) (time.Time, Note) {
 	}
 	for _, layout := range timeLayouts {
 		if t, err := time.Parse(layout, strings.ToUpper(text)); err == nil {
-			if year := t.UTC().Year(); year <= 1 || year > 9999 {
-				return time.Time{}, 0
-			}
-			return t.UTC(), 0
+			return KnownTime(t), 0
 		}
 	}
 	return time.Time{}, NoteUnreadableTime
+}
+
+// KnownTime returns t in UTC, or the zero time for what means unknown: year 1,
+// which is .NET's default, and years that ISO 8601 cannot write.
+func KnownTime(t time.Time) time.Time {
+	if t = t.UTC(); t.Year() <= 1 || t.Year() > 9999 {
+		return time.Time{}
+	}
+	return t
 }

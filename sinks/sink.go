@@ -25,6 +25,12 @@ type Sink interface {
 	Write(ctx context.Context, batch []*Change) error
 }
 
+// Rechecker is a sink whose version guards forget, so that a very late write can undo a later one.
+type Rechecker interface {
+	// Recheck blocks until the sink agrees with the source of truth about the users.
+	Recheck(ctx context.Context, users []uuid.UUID) error
+}
+
 // Stream is one of a processor's two inputs.
 type Stream uint8
 

@@ -1,0 +1,38 @@
+package crm
+
+import (
+	"context"
+
+	"github.com/google/uuid"
+	"github.com/jackc/pgx/v5/pgtype"
+
+	"github.com/usersync/usersync/internal/postgres"
+)
+
+// Card is what a live client card shows of its user.
+type Card struct {
+	ID, UserID uuid.UUID
+	// Version is 0 on a card that no snapshot has reached.
+	Version                                int64
+	FirstName, MiddleName, LastName, Phone string
+	// DocumentAgrees says whether the card's search document exists and matches the card.
+	DocumentAgrees bool
+	// AwaitedPhone is the number of an open conflict, while another card holds it.
+	AwaitedPhone string
+}
+
+// Cards returns the live cards of the users, in every tenant.
+func (s *Sink) Cards(ctx context.Context, users []uuid.UUID) ([]Card, error) {
+	var (
+		cards    []Card
+		c        Card
+		user, id pgtype.UUID
+	)
+	err := s.query(ctx, s.pool, s.sql.cards, []any{postgres.IDs(users)},
+		[]any{&user, &id, &c.Version, &c.FirstName, &c.MiddleName, &c.LastName, &c.Phone, &c.DocumentAgrees, &c.AwaitedPhone},
+		func() {
+			c.ID, c.UserID = id.Bytes, user.Bytes
+			cards = append(cards, c)
+		})
+	return cards, postgres.Redact(err)
+}

@@ -1,0 +1,173 @@
+package crm
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/google/uuid"
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgtype"
+
+	"github.com/usersync/usersync/events"
+	"github.com/usersync/usersync/internal/postgres"
+)
+
+// Conflict is a card that waits for its user's phone number.
+type Conflict struct {
+	ClientID uuid.UUID `json:"clientId"`
+	TenantID uuid.UUID `json:"tenantId"`
+	UserID   uuid.UUID `json:"userId"`
+	Version  int64     `json:"version"`
+	// Phone is masked.
+	Phone string `json:"phone"`
+	// Holder is the card that has the number. It is null between the number being freed and the next sweep.
+	Holder   uuid.NullUUID `json:"holderClientId"`
+	OpenedAt time.Time     `json:"openedAt"`
+}
+
+// Conflicts returns the oldest open conflicts of a tenant, or of all for
+// uuid.Nil, up to limit, and how many there are.
+func (s *Sink) Conflicts(ctx context.Context, tenant uuid.UUID, limit int) (oldest []Conflict, total int, err error) {
+	rows, _ := s.pool.Query(ctx, s.sql.conflicts, postgres.ID(tenant), limit)
+	oldest, err = pgx.CollectRows(rows, func(row pgx.CollectableRow) (Conflict, error) {
+		var k Conflict
+		err := row.Scan(&total, &k.ClientID, &k.TenantID, &k.UserID, &k.Version, &k.Phone, &k.Holder, &k.OpenedAt)
+		k.Phone = events.MaskPhone(k.Phone)
+		return k, err
+	})
+	return oldest, total, postgres.Redact(err)
+}
+
+// Sweep closes every conflict whose number has been freed, by an agent's edit
+// for one, and returns how many cards got their number.
+func (s *Sink) Sweep(ctx context.Context) (int, error) {
+	const pageSize = 2000
+	var (
+		total    int
+		after    uuid.UUID
+		failures error
+	)
+	for {
+		rows, _ := s.pool.Query(ctx, s.sql.waiting, after, pageSize)
+		page, err := pgx.CollectRows(rows, pgx.RowTo[uuid.UUID])
+		if err != nil || len(page) == 0 {
+			return total, errors.Join(failures, postgres.Redact(err))
+		}
+		released, err := s.settle(ctx, page)
+		if err != nil && !isRace(err) {
+			failures = postgres.Redact(err)
+		}
+		total, after = total+len(released), page[len(page)-1]
+	}
+}
+
+// settle gives the waiting cards their numbers where it can, and then those
+// that waited for the numbers thus freed. It returns the cards that got one.
+func (s *Sink) settle(ctx context.Context, waiting []uuid.UUID) (map[uuid.UUID]bool, error) {
+	released := map[uuid.UUID]bool{}
+	for len(waiting) > 0 {
+		holders, err := s.review(ctx, waiting)
+		if err != nil {
+			return released, err
+		}
+		free := slices.DeleteFunc(slices.Collect(maps.Keys(holders)), func(card uuid.UUID) bool { return holders[card] != uuid.Nil })
+		moved, err := s.release(ctx, free)
+		if err != nil {
+			return released, err
+		}
+		for _, cycle := range cycles(holders) {
+			switch err := s.rotate(ctx, cycle); {
+			case err == nil:
+				moved = append(moved, cycle...)
+			case !errors.Is(err, errCycleChanged):
+				return released, err
+			}
+		}
+		for _, card := range moved {
+			released[card] = true
+		}
+		if waiting, err = s.ids(ctx, s.pool, s.sql.involved, moved); err != nil {
+			return released, err
+		}
+	}
+	return released, nil
+}
+
+// release runs release.sql. A number that the schema refuses keeps only its own card waiting.
+func (s *Sink) release(ctx context.Context, cards []uuid.UUID) ([]uuid.UUID, error) {
+	moved, err := s.ids(ctx, s.pool, s.sql.release, cards)
+	if !isRefusal(err) {
+		return moved, err
+	}
+	if len(cards) == 1 {
+		return nil, nil
+	}
+	moved, err = s.release(ctx, cards[:len(cards)/2])
+	rest, restErr := s.release(ctx, cards[len(cards)/2:])
+	return append(moved, rest...), errors.Join(err, restErr)
+}
+
+// review maps each open conflict's card to the card that holds its number, or
+// to uuid.Nil. It follows the holders, who may be waiting themselves.
+func (s *Sink) review(ctx context.Context, cards []uuid.UUID) (map[uuid.UUID]uuid.UUID, error) {
+	holders := map[uuid.UUID]uuid.UUID{}
+	asked := map[uuid.UUID]bool{uuid.Nil: true}
+	for len(cards) > 0 {
+		for _, card := range cards {
+			asked[card] = true
+		}
+		var (
+			next         []uuid.UUID
+			card, holder pgtype.UUID
+		)
+		err := s.query(ctx, s.pool, s.sql.review, []any{postgres.IDs(cards)}, []any{&card, &holder}, func() {
+			holders[card.Bytes] = holder.Bytes
+			if !asked[holder.Bytes] {
+				asked[holder.Bytes] = true
+				next = append(next, holder.Bytes)
+			}
+		})
+		if err != nil {
+			return nil, err
+		}
+		cards = next
+	}
+	return holders, nil
+}
+
+// cycles finds the rings of cards in which each waits for the next one's number.
+func cycles(holders map[uuid.UUID]uuid.UUID) [][]uuid.UUID {
+	var found [][]uuid.UUID
+	visited := map[uuid.UUID]bool{}
+	for card := range holders {
+		var path []uuid.UUID
+		for holders[card] != uuid.Nil && !visited[card] {
+			visited[card] = true
+			path = append(path, card)
+			card = holders[card]
+		}
+		if start := slices.Index(path, card); start >= 0 {
+			found = append(found, path[start:])
+		}
+	}
+	return found
+}
+
+var errCycleChanged = errors.New("a card of the cycle has changed")
+
+// rotate gives every card of a cycle its number in one transaction, or none of them.
+func (s *Sink) rotate(ctx context.Context, cycle []uuid.UUID) error {
+	return pgx.BeginFunc(ctx, s.pool, func(tx pgx.Tx) error {
+		if err := s.query(ctx, tx, s.sql.park, []any{postgres.IDs(cycle)}, nil, func() {}); err != nil {
+			return err
+		}
+		moved, err := s.ids(ctx, tx, s.sql.release, cycle)
+		if err == nil && len(moved) < len(cycle) {
+			return errCycleChanged
+		}
+		return err
+	})
+}

@@ -1,0 +1,71 @@
+-- Applies one snapshot a user to all of that user's live cards, in every tenant.
+-- Cards, search documents, conflicts and inbox marks change together.
+-- $11 also rewrites cards at the same version; $12 looks out for twin cards.
+-- Returns (snapshot number, what happened, card).
+with snapshot as (
+    select *
+    from unnest($1::uuid[], $2::bigint[], $3::text[], $4::text[], $5::text[], $6::text[], $7::uuid[], $8::bigint[], $9::boolean[], $10::boolean[])
+        with ordinality as s (user_id, version, first_name, middle_name, last_name, phone, message_id, source_offset, past_inbox, contested, n)
+),
+marked as (
+    insert into usersync.inbox (message_id, source_offset)
+    select message_id, source_offset from snapshot where message_id is not null
+    on conflict do nothing
+    returning message_id
+),
+-- A mark stops a copy of its message at another offset, and never the record that made it.
+judged as materialized (
+    select s.*,
+           coalesce(s.message_id in (select message_id from marked), true) as first_sight
+    from snapshot s
+),
+admitted as materialized (
+    select s.*,
+           s.first_sight or s.past_inbox
+               or (select i.source_offset from usersync.inbox i where i.message_id = s.message_id) is not distinct from s.source_offset as passes
+    from judged s
+),
+-- Only these columns are set, and the guard is checked again on a row that an
+-- agent changed meanwhile, so no concurrent edit is lost.
+changed as (
+    update {{.Clients}} c
+    set first_name = s.first_name,
+        middle_name = nullif(s.middle_name, ''),
+        last_name = s.last_name,
+        phone_number = case
+            when c.phone_number = s.phone then c.phone_number
+            when (select true from {{.Clients}} h
+                  where h.tenant_id = c.tenant_id and h.phone_number = s.phone and h.deleted_at is null limit 1) then c.phone_number
+            -- The statement cannot see its own writes, so cards that may want one number
+            -- in one tenant wait, for release.sql to pick: two users', or a user's twins.
+            when s.contested then c.phone_number
+            when $12 and (select true from {{.Clients}} twin
+                  where twin.investor_user_id = s.user_id and twin.deleted_at is null
+                    and twin.tenant_id = c.tenant_id and twin.id <> c.id limit 1) then c.phone_number
+            else s.phone
+        end,
+        identity_user_version = s.version,
+        updated_at = now()
+    from admitted s
+    where s.passes and c.investor_user_id = s.user_id and c.deleted_at is null
+      and (coalesce(c.identity_user_version, 0) < s.version or ($11 and c.identity_user_version = s.version))
+    returning s.n, s.user_id, s.version, s.phone, c.id, c.tenant_id, c.first_name, c.middle_name, c.last_name, c.phone_number, c.email
+),
+{{template "documents" .}},
+conflicts as (
+    insert into usersync.phone_conflicts as old (client_id, tenant_id, user_id, version, phone_number, holder_client_id)
+    select k.*, {{template "holder" .}}
+    from (select id, tenant_id, user_id, version, phone as phone_number from changed where changed.phone_number <> phone) k
+    on conflict (client_id) do update
+    set tenant_id = excluded.tenant_id, user_id = excluded.user_id, version = excluded.version,
+        phone_number = excluded.phone_number, holder_client_id = excluded.holder_client_id,
+        opened_at = case when old.phone_number = excluded.phone_number then old.opened_at else now() end
+)
+select n, case when phone_number = phone then 'updated' else 'conflict' end::text, id from changed
+union all
+select n, 'duplicate', null from admitted where not first_sight
+union all
+select s.n, 'stale', c.id
+from admitted s
+join {{.Clients}} c on c.investor_user_id = s.user_id and c.deleted_at is null and c.identity_user_version >= s.version
+where s.first_sight and not $11

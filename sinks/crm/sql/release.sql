@@ -1,0 +1,21 @@
+-- Gives each of the cards $1 the number that it waits for, if that is free. Where
+-- several wait for one number, the oldest conflict wins. Returns the cards that got theirs.
+with due as materialized (
+    select distinct on (k.tenant_id, k.phone_number) k.*
+    from unnest($1::uuid[]) as card (id)
+    join usersync.phone_conflicts k on k.client_id = card.id
+    where {{template "holder" .}} is null and (select true from {{.Clients}} c where {{template "open"}})
+    order by k.tenant_id, k.phone_number, k.opened_at, k.client_id
+),
+changed as (
+    update {{.Clients}} c
+    set phone_number = k.phone_number, updated_at = now()
+    from due k
+    where {{template "open"}}
+    returning c.id, c.tenant_id, c.first_name, c.middle_name, c.last_name, c.phone_number, c.email
+),
+{{template "documents" .}},
+closed as (
+    delete from usersync.phone_conflicts k using changed where k.client_id = changed.id
+)
+select id from changed

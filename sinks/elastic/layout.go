@@ -1,0 +1,195 @@
+package elastic
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+
+	"github.com/elastic/go-elasticsearch/v8/esapi"
+	"github.com/segmentio/encoding/json"
+
+	"github.com/usersync/usersync/internal/remedy"
+	"github.com/usersync/usersync/sinks/elastic/document"
+)
+
+// Role is an index's part in a rebuild. Each role is an alias, named by adding
+// the role to the main alias, and live changes reach the index of every role.
+type Role string
+
+// The roles.
+const (
+	Serving  Role = ""
+	Next     Role = "-next"     // being built
+	Previous Role = "-previous" // kept for a rollback
+)
+
+// Index is a versioned index in one role.
+type Index struct {
+	Name   string
+	Role   Role
+	Shards int
+	// Mismatch is why this release cannot write to the index, or nil.
+	Mismatch error
+}
+
+// Layout is the indices behind the aliases, the serving one first.
+type Layout []Index
+
+// In returns the index in a role.
+func (l Layout) In(role Role) (Index, bool) {
+	if i := slices.IndexFunc(l, func(index Index) bool { return index.Role == role }); i >= 0 {
+		return l[i], true
+	}
+	return Index{}, false
+}
+
+// Alias returns the name of a role's alias.
+func (s *Sink) Alias(role Role) string { return s.alias + string(role) }
+
+type indexState struct {
+	Aliases  map[string]struct{}
+	Mappings mapping
+	Settings struct {
+		Index struct {
+			Shards string `json:"number_of_shards"`
+		}
+	}
+}
+
+// Layout reads the aliases from the engine. A role that no index has is left out.
+func (s *Sink) Layout(ctx context.Context) (Layout, error) {
+	roles := [...]Role{Serving, Next, Previous}
+	states, err := call[map[string]indexState](ctx, s.transport, esapi.IndicesGetRequest{
+		Index:             []string{s.Alias(Serving), s.Alias(Next), s.Alias(Previous)},
+		IgnoreUnavailable: new(true),
+		FilterPath:        []string{"*.aliases", "*.mappings", "*.settings.index.number_of_shards"},
+	})
+	if err != nil {
+		return nil, err
+	}
+	if _, plain := states[s.alias]; plain {
+		return nil, remedy.With(fmt.Errorf("%s is an index and should be an alias", s.alias),
+			"delete that index and run `usersync rebuild`, or choose another USERSYNC_ES_ALIAS")
+	}
+	var layout Layout
+	for _, role := range roles {
+		for name, state := range states {
+			if _, has := state.Aliases[s.Alias(role)]; !has {
+				continue
+			}
+			if other, taken := layout.In(role); taken {
+				return nil, remedy.With(fmt.Errorf("alias %s points to both %s and %s", s.Alias(role), min(name, other.Name), max(name, other.Name)),
+					"remove it from the older one")
+			}
+			shards, _ := strconv.Atoi(state.Settings.Index.Shards)
+			layout = append(layout, Index{Name: name, Role: role, Shards: shards, Mismatch: state.Mappings.mismatch()})
+		}
+	}
+	return layout, nil
+}
+
+// Check reports whether the alias leads to an index that this release can write.
+func (s *Sink) Check(ctx context.Context) error {
+	_, err := s.targets(ctx)
+	return err
+}
+
+// targets returns the indices that a live change must reach. One that another
+// release built, and that serves nobody, is left behind.
+func (s *Sink) targets(ctx context.Context) (Layout, error) {
+	layout, err := s.Layout(ctx)
+	if err != nil {
+		return nil, err
+	}
+	serving, ok := layout.In(Serving)
+	switch {
+	case !ok:
+		return nil, remedy.With(fmt.Errorf("alias %s does not exist", s.alias),
+			"run `usersync migrate` on a new installation, otherwise restore the alias or run `usersync rebuild`")
+	case serving.Mismatch != nil:
+		return nil, remedy.With(fmt.Errorf("index %s has the wrong mapping: %w", serving.Name, serving.Mismatch), "run `usersync rebuild`")
+	}
+	return slices.DeleteFunc(layout, func(index Index) bool { return index.Mismatch != nil }), nil
+}
+
+// IndexName returns the name of the index of a generation: identity-users-v1.
+func (s *Sink) IndexName(generation int) string { return s.alias + "-v" + strconv.Itoa(generation) }
+
+// Migrate creates the first index with its alias, unless the alias exists.
+func (s *Sink) Migrate(ctx context.Context, shards int) error {
+	layout, err := s.Layout(ctx)
+	if err != nil {
+		return err
+	}
+	if _, exists := layout.In(Serving); exists {
+		return s.Check(ctx)
+	}
+	// If the index is there already, another migrate has just made it or someone has removed its alias: Check tells which.
+	if err := s.CreateIndex(ctx, s.IndexName(1), shards, Serving); err != nil && !errors.Is(err, ErrIndexExists) {
+		return err
+	}
+	return s.Check(ctx)
+}
+
+// ErrIndexExists is CreateIndex's error for a name that is taken.
+var ErrIndexExists = errors.New("the index exists")
+
+// CreateIndex creates an index with this release's mapping and gives it a role, in one step.
+func (s *Sink) CreateIndex(ctx context.Context, name string, shards int, role Role) error {
+	var body map[string]json.RawMessage
+	if err := json.Unmarshal(document.IndexBody(shards), &body); err != nil {
+		return err
+	}
+	body["aliases"] = fmt.Appendf(nil, `{%s:{}}`, json.Escape(s.Alias(role)))
+	encoded, err := json.Marshal(body)
+	if err != nil {
+		return err
+	}
+	_, err = call[struct{}](ctx, s.transport, esapi.IndicesCreateRequest{Index: name, Body: bytes.NewReader(encoded)})
+	if refused, ok := errors.AsType[*StatusError](err); ok && refused.Type == "resource_already_exists_exception" {
+		return ErrIndexExists
+	}
+	return err
+}
+
+// mapping is the part of a mapping that decides whether documents are accepted, found and kept private.
+type mapping struct {
+	Meta struct {
+		SchemaVersion int `json:"schema_version"`
+	} `json:"_meta"`
+	Routing    struct{ Required bool }     `json:"_routing"`
+	Source     struct{ Excludes []string } `json:"_source"`
+	Properties map[string]struct{ Type, Analyzer string }
+}
+
+var wantedMapping = func() mapping {
+	var body struct{ Mappings mapping }
+	if err := json.Unmarshal(document.IndexBody(1), &body); err != nil {
+		panic(err) // the body is embedded
+	}
+	return body.Mappings
+}()
+
+func (m *mapping) mismatch() error {
+	if m.Meta != wantedMapping.Meta {
+		return fmt.Errorf("its schema version is %d and this release writes %d", m.Meta.SchemaVersion, document.SchemaVersion)
+	}
+	if !m.Routing.Required {
+		return errors.New("it does not require routing")
+	}
+	for _, field := range slices.Sorted(maps.Keys(wantedMapping.Properties)) {
+		if m.Properties[field] != wantedMapping.Properties[field] {
+			return fmt.Errorf("field %s is missing or has another type or analyzer", field)
+		}
+	}
+	for _, field := range wantedMapping.Source.Excludes {
+		if !slices.Contains(m.Source.Excludes, field) {
+			return fmt.Errorf("it would store %s", field)
+		}
+	}
+	return nil
+}
