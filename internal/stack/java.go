@@ -22,12 +22,10 @@ func javaHome(ctx context.Context) (string, error) {
 }
 
 // maven runs a goal of Maven's dependency plugin on a project file, in dir.
-// It prefers the mvn on PATH and otherwise takes conda-forge's.
+// The mvn on PATH keeps its own Java, which trusts the machine's certificates.
+// Without one, Maven comes from conda-forge.
 func maven(ctx context.Context, dir, pom, goal string, args ...string) error {
-	jdk, err := javaHome(ctx)
-	if err != nil {
-		return err
-	}
+	env := os.Environ()
 	mvn, err := exec.LookPath("mvn")
 	if err != nil {
 		prefix, err := Install(ctx, "maven")
@@ -35,6 +33,7 @@ func maven(ctx context.Context, dir, pom, goal string, args ...string) error {
 			return fmt.Errorf("mvn is not on PATH: %w", err)
 		}
 		mvn = filepath.Join(prefix, "bin", "mvn")
+		env = append(env, "JAVA_HOME="+filepath.Join(prefix, "lib", "jvm"))
 	}
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return err
@@ -45,7 +44,7 @@ func maven(ctx context.Context, dir, pom, goal string, args ...string) error {
 	const plugin = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1"
 	cmd := exec.CommandContext(ctx, mvn, append([]string{"--batch-mode", "--quiet", plugin + ":" + goal}, args...)...)
 	cmd.Dir = dir
-	cmd.Env = append(os.Environ(), "JAVA_HOME="+jdk)
+	cmd.Env = env
 	return run(cmd)
 }
 

@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"net"
 	"sync"
+	"time"
 )
 
 var handedOut sync.Map
@@ -26,6 +27,17 @@ func FreeAddr() (string, error) {
 		}
 	}
 	return "", fmt.Errorf("find a free loopback port: %w", err)
+}
+
+// awaitRelease waits, for a few seconds at most, until addr can be listened on.
+func awaitRelease(addr string) {
+	for range 500 {
+		if listener, err := net.Listen("tcp", addr); err == nil {
+			_ = listener.Close()
+			return
+		}
+		time.Sleep(10 * time.Millisecond)
+	}
 }
 
 func portOf(addr string) string {

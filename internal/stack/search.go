@@ -16,6 +16,8 @@ import (
 
 // SearchOptions configures the search engine.
 type SearchOptions struct {
+	// Engine defaults to OpenSearch.
+	Engine Engine
 	// HeapMB defaults to 1024.
 	HeapMB int
 	// QuickStart turns the optimising compiler off. The node starts sooner and
@@ -25,36 +27,28 @@ type SearchOptions struct {
 	Settings map[string]string
 }
 
-// Search is a single OpenSearch 3.5 node, without authentication.
+// Search is a single node, without authentication.
 type Search struct{ server }
 
 // StartSearch starts an empty node.
 func StartSearch(ctx context.Context, opts SearchOptions) (*Search, error) {
-	const spec = "opensearch=3.5.0"
-	prefix, err := cached(ctx, spec, "plugins", func(prefix string) error {
-		if err := condaCreate(ctx, prefix, spec); err != nil {
-			return err
-		}
-		// The node wants this directory, and nobody may not create it.
-		return os.MkdirAll(filepath.Join(prefix, "libexec", "opensearch", "plugins"), 0o755)
-	})
+	engine := cmp.Or(opts.Engine, OpenSearch)
+	dist, err := engine.install(ctx)
 	if err != nil {
 		return nil, err
 	}
-	home := filepath.Join(prefix, "libexec", "opensearch")
-
-	s := &Search{server{name: "opensearch", stop: syscall.SIGTERM, crash: syscall.SIGKILL}}
+	s := &Search{server{name: string(engine), stop: syscall.SIGTERM, crash: syscall.SIGKILL}}
 	s.ready = s.ping
 	s.command = func(ctx context.Context) *exec.Cmd {
-		cmd := s.dir.Command(ctx, filepath.Join(home, "bin", "opensearch"))
+		cmd := s.dir.Command(ctx, filepath.Join(dist.home, "bin", s.name))
 		cmd.Env = append(cmd.Env,
-			"OPENSEARCH_JAVA_HOME="+filepath.Join(prefix, "lib", "jvm"),
-			"OPENSEARCH_PATH_CONF="+s.dir.Join("config"),
-			"OPENSEARCH_TMPDIR="+s.dir.Path)
+			dist.envPrefix+"JAVA_HOME="+dist.jdk,
+			dist.envPrefix+"PATH_CONF="+s.dir.Join("config"),
+			dist.envPrefix+"TMPDIR="+s.dir.Join("tmp"))
 		return cmd
 	}
 	err = s.open(func() error {
-		if err := s.configure(home, opts); err != nil {
+		if err := s.configure(dist, opts); err != nil {
 			return err
 		}
 		return s.Start(ctx)
@@ -76,14 +70,14 @@ rootLogger.level = info
 rootLogger.appenderRef.console.ref = console
 `
 
-func (s *Search) configure(home string, opts SearchOptions) error {
-	stock, err := os.ReadFile(filepath.Join(home, "config", "jvm.options"))
+func (s *Search) configure(dist distribution, opts SearchOptions) error {
+	stock, err := os.ReadFile(filepath.Join(dist.home, "config", "jvm.options"))
 	if err != nil {
 		return err
 	}
 	// These stock options write into the installation, which is shared.
 	jvm := slices.DeleteFunc(strings.Split(string(stock), "\n"), func(option string) bool {
-		return strings.Contains(option, "logs/") || strings.Contains(option, "HeapDump")
+		return strings.Contains(option, ".log") || strings.Contains(option, "HeapDump")
 	})
 	heap := cmp.Or(opts.HeapMB, 1024)
 	jvm = append(jvm, fmt.Sprintf("-Xms%dm", heap), fmt.Sprintf("-Xmx%dm", heap), noPerfData)
@@ -101,11 +95,13 @@ func (s *Search) configure(home string, opts SearchOptions) error {
 		// A developer's disk is often fuller than the watermarks allow.
 		"cluster.routing.allocation.disk.threshold_enabled": "false",
 	}
+	maps.Copy(settings, dist.settings)
 	maps.Copy(settings, opts.Settings)
 	return s.dir.WriteFiles(map[string]string{
-		"config/jvm.options":       strings.Join(jvm, "\n"),
-		"config/log4j2.properties": consoleLogging,
-		"config/opensearch.yml":    formatLines("%s: %q\n", settings),
+		"config/jvm.options":        strings.Join(jvm, "\n"),
+		"config/log4j2.properties":  consoleLogging,
+		"tmp/.keep":                 "",
+		"config/" + s.name + ".yml": formatLines("%s: %q\n", settings),
 	})
 }
 

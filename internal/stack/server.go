@@ -89,7 +89,13 @@ func (s *server) Stop() {
 
 // Kill ends the service as a crash would, so that the next Start has to recover.
 func (s *server) Kill() {
-	if s.process != nil {
+	switch {
+	case s.PID() == 0:
+	case s.crash == syscall.SIGKILL:
+		// Elasticsearch's process is a launcher, and its child holds the port.
+		s.process.Kill()
+		awaitRelease(s.addr)
+	default:
 		s.process.Stop(s.crash)
 	}
 }

@@ -27,13 +27,13 @@ const (
 	KafkaVar    = "USERSYNC_TEST_KAFKA_BROKERS"
 )
 
-// Options returns the settings of test services: quick to start, and of the kind that KAFKA names.
+// Options returns the settings of test services: quick to start, and of the kinds that KAFKA and SEARCH name.
 func Options() stack.Options {
 	return stack.Options{
 		Kafka:    stack.KafkaKind(os.Getenv("KAFKA")),
 		Broker:   stack.KafkaOptions{QuickStart: true},
 		Postgres: stack.PostgresOptions{NoFsync: true},
-		Search:   stack.SearchOptions{QuickStart: true},
+		Search:   stack.SearchOptions{Engine: stack.Engine(os.Getenv("SEARCH")), QuickStart: true},
 	}
 }
 

@@ -96,9 +96,9 @@ func (c upCommand) await(ctx context.Context, daemon *exec.Cmd) error {
 		select {
 		case <-ctx.Done():
 			return errors.Join(ctx.Err(), daemon.Process.Signal(syscall.SIGTERM), <-ended)
-		case <-ended:
+		case err := <-ended:
 			_, _ = io.Copy(os.Stderr, log)
-			return errors.New("the services did not start")
+			return errors.Join(errors.New("the services did not start"), err)
 		case <-time.After(pollInterval):
 			_, _ = io.Copy(os.Stderr, log)
 			if _, err := os.Stat(c.file("env")); err == nil {
@@ -124,8 +124,9 @@ func (c serveCommand) Run(ctx context.Context) (err error) {
 		return err
 	}
 
+	chosen := testenv.Options()
 	// These services may be measured, so they keep fsync and the full JIT.
-	services, err := stack.Start(ctx, stack.Options{Kafka: testenv.Options().Kafka})
+	services, err := stack.Start(ctx, stack.Options{Kafka: chosen.Kafka, Search: stack.SearchOptions{Engine: chosen.Search.Engine}})
 	if err != nil {
 		return err
 	}

@@ -26,6 +26,9 @@ func (c execCommand) Run(ctx context.Context) error {
 	if opts.NoKafka && opts.Kafka != "" {
 		fmt.Fprintf(os.Stderr, "stack: %s is set, so the shared broker is that one, whatever KAFKA says\n", testenv.KafkaVar)
 	}
+	if opts.NoSearch && opts.Search.Engine != "" {
+		fmt.Fprintf(os.Stderr, "stack: %s is set, so the engine is that one, whatever SEARCH says\n", testenv.SearchVar)
+	}
 	services, err := stack.Start(ctx, opts)
 	if err != nil {
 		return err

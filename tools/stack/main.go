@@ -23,7 +23,8 @@ func main() {
 	defer stop()
 	command := kong.Parse(&cli{},
 		kong.Name("stack"),
-		kong.Description("Local services for usersync. KAFKA=apache swaps the embedded broker for Apache Kafka."),
+		kong.Description("Local services for usersync. KAFKA=apache swaps the embedded broker for Apache Kafka, "+
+			"and SEARCH=elasticsearch swaps OpenSearch for Elasticsearch."),
 		kong.BindTo(ctx, (*context.Context)(nil)))
 	command.FatalIfErrorf(command.Run())
 }
