@@ -26,6 +26,10 @@ func javaHome(ctx context.Context) (string, error) {
 // Without one, Maven comes from conda-forge.
 func maven(ctx context.Context, dir, pom, goal string, args ...string) error {
 	env := os.Environ()
+	// Java takes the home directory from the password file, where a container's user may have none.
+	if home := os.Getenv("HOME"); home != "" && !strings.Contains(home, " ") {
+		env = append(env, "MAVEN_OPTS=-Duser.home="+home+" "+os.Getenv("MAVEN_OPTS"))
+	}
 	mvn, err := exec.LookPath("mvn")
 	if err != nil {
 		prefix, err := Install(ctx, "maven")
