@@ -11,7 +11,8 @@ import (
 // A skeleton is how a word sounds, written so that Cyrillic and its Latin
 // spellings meet: Щукина, Shchukina and Schukina are all "Sukina". Each
 // consonant is one byte, so that one typo stays one edit: J is ж, C is ч,
-// S is ш and щ, c is ц, h is х.
+// S is ш and щ, c is ц, h is х. Я and Ю at the start are Ya and Yu, so that
+// the initial И does not stand for them.
 
 // russian holds the sounds of а to я.
 var russian = [32]string{
@@ -73,6 +74,16 @@ func Skeletons(word string) []string {
 	return skeletons
 }
 
+// Likeliest returns the first of the word's Skeletons, or "" if it has none.
+func Likeliest(word string) string {
+	var skeleton []byte
+	for word != "" {
+		options, size := nextSound(word)
+		skeleton, word = appendSounds(skeleton, 0, options[0]), word[size:]
+	}
+	return string(skeleton)
+}
+
 // AppendRussianSkeleton appends the one skeleton of a word of Russian letters
 // without allocating. For any other word it returns dst and false.
 func AppendRussianSkeleton(dst, word []byte) ([]byte, bool) {
@@ -125,6 +136,9 @@ func appendSounds(dst []byte, start int, next string) []byte {
 		}
 		if sound == 'o' && len(dst) > start && strings.IndexByte("CSJ", dst[len(dst)-1]) >= 0 {
 			sound = 'e' // Горбачёв, Gorbachov
+		}
+		if (sound == 'a' || sound == 'u') && len(dst) == start+1 && dst[start] == 'i' {
+			dst[start] = 'Y'
 		}
 		dst = append(dst, sound)
 	}

@@ -29,8 +29,8 @@ const (
 	// Skeleton is one of the names.Skeletons of such a word.
 	Skeleton Kind = 's'
 	// FullName is the likeliest skeleton of every word, each after WordMark,
-	// with PartMark after the first name and after the middle name:
-	// ".ivan/.petroviC/.sidorov". It tells which word stands where.
+	// with PartMark after the surname and after the first name:
+	// ".sidorov/.ivan/.petroviC". It tells which word stands where.
 	FullName Kind = 'n'
 	// Phone is the digits of the number, country code first.
 	Phone Kind = 'p'
@@ -69,7 +69,7 @@ func appendKeys(dst []byte, u *events.User) []byte {
 	var wordBuffer, skeletonBuffer, fullBuffer [128]byte
 	hash := companyHash(u.CompanyID)
 	full := fullBuffer[:0]
-	for i, part := range [...]string{u.FirstName, u.MiddleName, u.LastName} {
+	for i, part := range [...]string{u.LastName, u.FirstName, u.MiddleName} {
 		if i > 0 {
 			full = append(full, PartMark)
 		}

@@ -1,0 +1,119 @@
+package search
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"io"
+	"net/http"
+	"regexp"
+
+	"github.com/elastic/go-elasticsearch/v8/esapi"
+	"github.com/google/uuid"
+)
+
+// engine runs queries against the index.
+type engine struct {
+	transport esapi.Transport
+	alias     string
+}
+
+type hit struct {
+	id      uuid.UUID
+	score   float32
+	version int64
+}
+
+type searchBody struct {
+	Query query               `json:"query"`
+	Size  int                 `json:"size"`
+	Sort  []map[string]string `json:"sort"`
+	After *sortValues         `json:"search_after,omitempty"`
+	// The id is a sort value and the version a doc value, so the engine need
+	// not decompress any stored document.
+	StoredFields   string   `json:"stored_fields"`
+	DocValueFields []string `json:"docvalue_fields"`
+	TrackTotalHits bool     `json:"track_total_hits"`
+}
+
+// sortValues is the engine's [score, UserId].
+type sortValues struct {
+	score float32
+	user  uuid.UUID
+}
+
+func (v sortValues) MarshalJSON() ([]byte, error) { return json.Marshal([]any{v.score, v.user}) }
+
+func (v *sortValues) UnmarshalJSON(data []byte) error {
+	return json.Unmarshal(data, &[]any{&v.score, &v.user})
+}
+
+type searchAnswer struct {
+	TimedOut bool `json:"timed_out"`
+	Shards   struct {
+		Total, Successful, Failed int
+	} `json:"_shards"`
+	Hits struct {
+		Hits []struct {
+			Sort   sortValues
+			Fields struct{ Version [1]int64 }
+		}
+	}
+}
+
+// find returns up to size hits after a position. A partial answer is an error:
+// it would pass for "no such person".
+func (e engine) find(ctx context.Context, scope Scope, q query, after position, size int) ([]hit, error) {
+	const service = "the search engine"
+	body := searchBody{
+		Query: q, Size: size, Sort: []map[string]string{{"_score": "desc"}, {"UserId": "asc"}},
+		StoredFields: "_none_", DocValueFields: []string{"Version"},
+	}
+	if after.User != uuid.Nil {
+		body.After = &sortValues{after.Score, after.User}
+	}
+	encoded, err := json.Marshal(body)
+	if err != nil {
+		return nil, noAnswer(CodeEngineUnavailable, service, err)
+	}
+	response, err := esapi.SearchRequest{
+		Index: []string{e.alias}, Routing: []string{scope.company.String()}, Body: bytes.NewReader(encoded),
+	}.Do(ctx, e.transport)
+	if err != nil {
+		return nil, noAnswer(CodeEngineUnavailable, service, err)
+	}
+	defer func() { _ = response.Body.Close() }()
+	raw, err := io.ReadAll(response.Body)
+	if err != nil {
+		return nil, noAnswer(CodeEngineUnavailable, service, err)
+	}
+	if response.StatusCode != http.StatusOK {
+		return nil, unavailable(CodeEngineUnavailable, "%s answered %d%s; run usersync doctor", service, response.StatusCode, errorType(raw))
+	}
+	var answer searchAnswer
+	if err := json.Unmarshal(raw, &answer); err != nil {
+		return nil, noAnswer(CodeEngineUnavailable, service, err)
+	}
+	switch shards := answer.Shards; {
+	case answer.TimedOut:
+		return nil, unavailable(CodeEngineUnavailable, "%s ran out of time before it had all the results", service)
+	case shards.Failed > 0 || shards.Total == 0 || shards.Successful < shards.Total:
+		return nil, unavailable(CodeEngineUnavailable, "%s searched only %d of %d shards; check the cluster's health", service, shards.Successful, shards.Total)
+	}
+	hits := make([]hit, len(answer.Hits.Hits))
+	for i, h := range answer.Hits.Hits {
+		hits[i] = hit{h.Sort.user, h.Sort.score, h.Fields.Version[0]}
+	}
+	return hits, nil
+}
+
+var exceptionName = regexp.MustCompile(`^[a-z_]{1,60}_exception$`)
+
+// errorType takes from an error answer the one part that quotes no value.
+func errorType(answer []byte) string {
+	var failure struct{ Error struct{ Type string } }
+	if json.Unmarshal(answer, &failure) != nil || !exceptionName.MatchString(failure.Error.Type) {
+		return ""
+	}
+	return " (" + failure.Error.Type + ")"
+}
