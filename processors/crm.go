@@ -38,10 +38,10 @@ func CardFault(u *events.User) *events.Fault {
 // guard, and one that was linked since still needs the snapshot.
 func decideCards(e *events.Event, at Place, row *tables.Row) Decision {
 	u := &e.User
-	onCard := events.User{
+	*u = events.User{
 		ID: u.ID, Version: u.Version,
 		FirstName: u.FirstName, MiddleName: u.MiddleName, LastName: u.LastName, Phone: u.Phone,
 	}
-	decision, _ := judge(&onCard, e, at, row)
+	decision, _ := judge(e, at, row)
 	return decision
 }

@@ -18,7 +18,7 @@ type Processor struct {
 
 	// Screen ends the events that never reach the table, and leaves the rest Pending.
 	Screen func(e *events.Event) sinks.Result
-	// Decide judges a screened event against the user's row, which it may change.
+	// Decide judges a screened event against the user's row. It may change both.
 	Decide func(e *events.Event, at Place, row *tables.Row) Decision
 }
 
@@ -32,9 +32,9 @@ type Place struct {
 type Decision struct {
 	// SaveRow asks for the row to be written to the table.
 	SaveRow bool
-	// Change goes to the sink. Where it is nil, Skipped says why.
-	Change  *sinks.Change
+	// Skipped says why nothing goes to the sink. Where it is Pending, the event's user does, with Intent.
 	Skipped sinks.Outcome
+	Intent  sinks.Intent
 }
 
 func failed(fault *events.Fault) sinks.Result {
@@ -42,9 +42,9 @@ func failed(fault *events.Fault) sinks.Result {
 }
 
 // judge applies the version and dedupe rules that both processors share.
-func judge(user *events.User, e *events.Event, at Place, row *tables.Row) (Decision, tables.Verdict) {
+func judge(e *events.Event, at Place, row *tables.Row) (Decision, tables.Verdict) {
 	snapshot := tables.Snapshot{
-		MessageID: e.MessageID, Version: user.Version, Company: user.CompanyID,
+		MessageID: e.MessageID, Version: e.User.Version, Company: e.User.CompanyID,
 		Offset: at.Offset, Redriven: at.Redriven,
 	}
 	verdict := row.Judge(snapshot)
@@ -59,9 +59,6 @@ func judge(user *events.User, e *events.Event, at Place, row *tables.Row) (Decis
 	return Decision{
 		// A reread row is saved again: the local copy may never have reached the table topic.
 		SaveRow: verdict != tables.Resent,
-		Change: &sinks.Change{
-			User: *user, MessageID: e.MessageID, SourceOffset: at.Offset,
-			Reread: verdict == tables.Reread || at.Redriven,
-		},
+		Intent:  sinks.Intent{Reread: verdict == tables.Reread || at.Redriven},
 	}, verdict
 }

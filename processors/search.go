@@ -25,31 +25,29 @@ func screenForIndex(e *events.Event) sinks.Result {
 
 func decideDocument(e *events.Event, at Place, row *tables.Row) Decision {
 	if e.Kind == events.Tombstone {
-		return decideErasure(e.User.ID, at, row)
+		return decideErasure(&e.User, at, row)
 	}
 	before := *row
-	decision, verdict := judge(&e.User, e, at, row)
-	change := decision.Change
+	decision, verdict := judge(e, at, row)
+	intent := &decision.Intent
 	switch {
-	case change == nil:
+	case decision.Skipped != sinks.Pending:
 	case verdict == tables.Resent:
 		return Decision{Skipped: sinks.SkippedStale}
 	case before.Version == 0 || e.User.Version != before.Version+1 || before.Deleted || at.Redriven:
 		// The row is only a hint: a rebuild, a repair or a crash between the
 		// row and the sink may have left a copy that it never heard of.
-		change.Unsure, change.Vacated = true, row.Former
+		intent.Unsure, intent.Vacated = true, row.Former
 	case before.Company != uuid.Nil && before.Company != row.Company:
-		change.Vacated = []uuid.UUID{before.Company}
+		intent.Vacated = []uuid.UUID{before.Company}
 	}
 	return decision
 }
 
-func decideErasure(user uuid.UUID, at Place, row *tables.Row) Decision {
+func decideErasure(user *events.User, at Place, row *tables.Row) Decision {
 	if !row.Erase(at.Offset) {
 		return Decision{Skipped: sinks.SkippedStale}
 	}
-	return Decision{SaveRow: true, Change: &sinks.Change{
-		User: events.User{ID: user, Version: row.Version}, SourceOffset: at.Offset,
-		Erase: true, Unsure: true, Vacated: row.Former,
-	}}
+	user.Version = row.Version
+	return Decision{SaveRow: true, Intent: sinks.Intent{Erase: true, Unsure: true, Vacated: row.Former}}
 }

@@ -44,24 +44,25 @@ func NewQueue(capacity int) *Queue {
 }
 
 // Put adds a change. If one for that user is still waiting, the two become
-// one: Put reports true and leaves in c the snapshot that was dropped.
-func (q *Queue) Put(c *Change) (dropped bool) {
+// one, and Put returns the snapshot that was dropped.
+func (q *Queue) Put(c Change) (dropped Change, merged bool) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	at := c.Position
-	kept, dropped := q.byUser[c.User.ID]
-	if dropped {
-		kept.absorb(c)
+	kept, merged := q.byUser[c.User.ID]
+	if merged {
+		kept.absorb(&c)
 	} else {
-		kept, c.waitingSince = c, c.Received
-		q.byUser[c.User.ID] = c
-		q.waiting = append(q.waiting, c)
+		kept = new(c)
+		kept.waitingSince = c.Received
+		q.byUser[c.User.ID] = kept
+		q.waiting = append(q.waiting, kept)
 		q.added()
 	}
 	if kept.holds[at.Stream] == 0 {
 		kept.holds[at.Stream] = at.Offset + 1
 	}
-	return dropped
+	return c, merged
 }
 
 // Reject adds a dead letter.

@@ -47,6 +47,18 @@ type Position struct {
 	Offset int64
 }
 
+// Intent is what the table row says about how to write a snapshot.
+type Intent struct {
+	// Reread is set when the sink may have seen this snapshot before.
+	Reread bool
+	// Erase removes the user's document, whatever its version.
+	Erase bool
+	// Unsure is set when the index may hold a copy that Vacated does not cover.
+	Unsure bool
+	// Vacated are the companies that must lose their copy of the document.
+	Vacated []uuid.UUID
+}
+
 // Change is the state that a projection should have for one user.
 type Change struct {
 	User      events.User
@@ -54,16 +66,9 @@ type Change struct {
 	// SourceOffset is the offset in the source topic, for a redriven record too.
 	SourceOffset int64
 
-	// Reread is set when the sink may have seen this snapshot before.
-	Reread bool
+	Intent
 	// Superseding is set when the change stands in for an earlier one that was dropped unwritten.
 	Superseding bool
-	// Erase removes the user's document, whatever its version.
-	Erase bool
-	// Unsure is set when the index may hold a copy that Vacated does not cover.
-	Unsure bool
-	// Vacated are the companies that must lose their copy of the document.
-	Vacated []uuid.UUID
 
 	Position  Position
 	CreatedAt time.Time // by the producer's clock

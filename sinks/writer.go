@@ -29,7 +29,7 @@ type Partition interface {
 	// Post blocks until the letters are durable.
 	Post(ctx context.Context, letters []Letter) error
 	// Finished is told of each batch once all of it is durable.
-	Finished(batch []*Change, letters []Letter)
+	Finished(batch []*Change)
 	// Paused is told of each failed attempt, with the pause that follows.
 	Paused(cause error, pause time.Duration)
 }
@@ -59,7 +59,7 @@ func (w *Writer) Run(ctx context.Context) {
 			return
 		}
 		w.Queue.finish()
-		w.Partition.Finished(batch, letters)
+		w.Partition.Finished(batch)
 		if len(batch) < w.Batching.Size && wait == 0 {
 			select {
 			case <-time.After(w.Batching.Pace - time.Since(started)):

@@ -1,0 +1,81 @@
+package topology
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/IBM/sarama"
+
+	"github.com/usersync/usersync/sinks"
+)
+
+// gapAlarm is how long a gap is reported, unless a replay clears it sooner.
+const gapAlarm = 24 * time.Hour
+
+const gapFormat = "gap/1 %d %d %d"
+
+// Gap is a jump of a group's position, from its committed offset to the oldest
+// that the topic still had. It is kept in the commit's metadata, so that it
+// outlives the replica that met it.
+type Gap struct {
+	From  int64     `json:"from"`
+	To    int64     `json:"to"`
+	Found time.Time `json:"found"`
+}
+
+func (g *Gap) String() string {
+	const step = "run `usersync rebuild` for the index and `usersync verify --repair` for the cards"
+	if g.To < g.From {
+		return fmt.Sprintf("the committed offset %d is past the end of the topic, which was truncated or recreated; %s", g.From, step)
+	}
+	return fmt.Sprintf("gap: offsets %d to %d were deleted before they were read; %s", g.From, g.To-1, step)
+}
+
+// current returns the gap while its alarm lasts, and otherwise nil.
+func (g *Gap) current() *Gap {
+	if g == nil || time.Since(g.Found) > gapAlarm {
+		return nil
+	}
+	return g
+}
+
+func (g *Gap) metadata() string {
+	if g.current() == nil {
+		return ""
+	}
+	return fmt.Sprintf(gapFormat, g.From, g.To, g.Found.Unix())
+}
+
+func gapIn(metadata string) *Gap {
+	var (
+		g     Gap
+		found int64
+	)
+	if _, err := fmt.Sscanf(metadata, gapFormat, &g.From, &g.To, &found); err != nil {
+		return nil
+	}
+	g.Found = time.Unix(found, 0).UTC()
+	return g.current()
+}
+
+// checkForGap notices that sarama, silently, has started a claim at the oldest offset in spite of a commit.
+func (s *session) checkForGap(p *partition, stream sinks.Stream, claim sarama.ConsumerGroupClaim) error {
+	commit := s.committed.GetBlock(claim.Topic(), p.id)
+	if commit == nil || commit.Offset < 0 {
+		return nil
+	}
+	gap := gapIn(commit.Metadata)
+	if claim.InitialOffset() == sarama.OffsetOldest {
+		oldest, err := s.member.cluster.client.GetOffset(claim.Topic(), p.id, sarama.OffsetOldest)
+		if err != nil {
+			return err
+		}
+		gap = &Gap{From: commit.Offset, To: oldest, Found: time.Now().UTC()}
+		s.member.recorder.Log.Error("records lost to retention", "topic", claim.Topic(), "partition", p.id, "error", gap.String())
+		// Each of the two moves the position one way only.
+		s.ResetOffset(claim.Topic(), p.id, oldest, gap.metadata())
+		s.ConsumerGroupSession.MarkOffset(claim.Topic(), p.id, oldest, gap.metadata())
+	}
+	p.inputs[stream].gap.Store(gap)
+	return nil
+}

@@ -1,0 +1,154 @@
+package topology
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/lovoo/goka"
+)
+
+var errNotConnected = errors.New("the processor is not connected to Kafka")
+
+// State is what a processor is doing on this replica.
+type State string
+
+// The states. Only Running is ready.
+const (
+	Joining    State = "joining"    // connecting to Kafka, or in a rebalance
+	Recovering State = "recovering" // reading its table
+	Running    State = "running"
+	Paused     State = "paused" // a partition waits for an outage to end
+)
+
+// Status is this replica's view of a processor. It holds no personal data.
+type Status struct {
+	Processor string `json:"processor"`
+	State     State  `json:"state"`
+	// Problems need an operator, whatever the state.
+	Problems   []string          `json:"problems"`
+	Partitions []PartitionStatus `json:"partitions"`
+	// Records and DeadLetters count from the start of the process; Rate is records a second.
+	Records     int64   `json:"records"`
+	DeadLetters int64   `json:"deadLetters"`
+	Rate        float64 `json:"rate"`
+	// Flooded says that dead letters are coming at a sustained rate.
+	Flooded bool `json:"flooded"`
+	// LagSeconds is now minus CreatedAt, of the oldest waiting event or else the last finished one.
+	LagSeconds float64 `json:"lagSeconds"`
+	// Group is the broker's view of all replicas, a few seconds old, or nil if it cannot be had.
+	Group *GroupState `json:"group"`
+}
+
+// PartitionStatus is a partition that this replica owns.
+type PartitionStatus struct {
+	Partition int32  `json:"partition"`
+	Paused    *Pause `json:"paused,omitempty"`
+	Gap       *Gap   `json:"gap,omitempty"`
+}
+
+// Pause is an outage as one partition meets it.
+type Pause struct {
+	Cause   string    `json:"cause"`
+	Since   time.Time `json:"since"`
+	RetryAt time.Time `json:"retryAt"`
+}
+
+// health is what a runner remembers from one session to the next.
+type health struct {
+	mu sync.Mutex
+	// failure is why the last session ended, until the next one runs.
+	failure error
+	// contact is when the group's coordinator last confirmed a session.
+	contact time.Time
+	group   *GroupState
+	rate    float64
+	flood   string
+}
+
+func (h *health) failed(cause error) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.failure = cause
+}
+
+func (h *health) inContact() {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.contact = time.Now()
+}
+
+// Status reports on the processor without calling any service.
+func (r *Runner) Status() Status {
+	status := Status{Processor: r.Processor.Name, State: Joining, Problems: []string{}, Partitions: []PartitionStatus{}}
+	status.Records, status.DeadLetters = r.recorder.Totals()
+	lag := r.recorder.Lag()
+
+	h := &r.health
+	h.mu.Lock()
+	status.Group, status.Rate, status.Flooded = h.group, h.rate, h.flood != ""
+	if h.failure != nil {
+		status.Problems = append(status.Problems, h.failure.Error())
+		lag = max(lag, time.Since(h.contact)) // whatever was produced since then is waiting
+	}
+	if status.Flooded {
+		status.Problems = append(status.Problems, h.flood)
+	}
+	h.mu.Unlock()
+
+	if m := r.member.Load(); m != nil {
+		if s := m.session.Load(); s != nil && s.Context().Err() == nil {
+			lag = max(lag, s.report(&status))
+		}
+	}
+	status.LagSeconds = lag.Seconds()
+	return status
+}
+
+// report adds the session's partitions to status, and returns the age of the oldest waiting event.
+func (s *session) report(status *Status) (lag time.Duration) {
+	status.State = Recovering
+	if s.recovered.Load() {
+		status.State = Running
+	}
+	for id, p := range s.partitions {
+		status.Partitions = append(status.Partitions, PartitionStatus{
+			Partition: id, Paused: p.pause.Load(), Gap: cmp.Or(p.inputs[0].gap.Load().current(), p.inputs[1].gap.Load().current()),
+		})
+		if oldest := p.queue.OldestEvent(); !oldest.IsZero() {
+			lag = max(lag, time.Since(oldest))
+		}
+	}
+	slices.SortFunc(status.Partitions, func(a, b PartitionStatus) int { return cmp.Compare(a.Partition, b.Partition) })
+	for _, p := range status.Partitions {
+		if p.Paused != nil {
+			status.State = Paused
+			if !slices.Contains(status.Problems, p.Paused.Cause) {
+				status.Problems = append(status.Problems, p.Paused.Cause)
+			}
+		}
+		if p.Gap != nil {
+			status.Problems = append(status.Problems, fmt.Sprintf("partition %d: %s", p.Partition, p.Gap))
+		}
+	}
+	return lag
+}
+
+// Goka returns the goka processor that is running now, or nil between two.
+func (r *Runner) Goka() *goka.Processor {
+	if m := r.member.Load(); m != nil {
+		return m.goka
+	}
+	return nil
+}
+
+// Cluster returns the runner's connection, which lasts until the processor next restarts.
+func (r *Runner) Cluster() (*Cluster, error) {
+	if m := r.member.Load(); m != nil {
+		return m.cluster, nil
+	}
+	return nil, errNotConnected
+}

@@ -1,0 +1,85 @@
+package topology
+
+import (
+	"errors"
+	"sync/atomic"
+	"time"
+
+	"github.com/IBM/sarama"
+)
+
+var errLapsed = errors.New("the group's coordinator has not confirmed this replica's session in time")
+
+// lease is the time until which no other replica can have been given the
+// session's partitions. sarama learns of a lost session only from its next
+// heartbeat, which is too late for a process that was frozen or cut off.
+type lease struct {
+	until atomic.Pointer[time.Time]
+}
+
+// expired also asks the wall clock, since the monotonic one stops while a virtual machine is suspended.
+func (l *lease) expired(now time.Time) bool {
+	until := l.until.Load()
+	return until == nil || now.After(*until) || now.UnixNano() > until.UnixNano()
+}
+
+// holds reports whether a write may start. Once false it stays false, for it ends the session.
+func (s *session) holds(now time.Time) bool {
+	if s.Context().Err() != nil {
+		return false
+	}
+	if s.lease.expired(now) {
+		s.lapse()
+		return false
+	}
+	return true
+}
+
+func (s *session) lapse() {
+	s.lease.until.Store(nil)
+	s.member.health.failed(errLapsed)
+	s.end(errLapsed)
+}
+
+func (s *session) keepLease() {
+	ticker := time.NewTicker(heartbeatInterval(s.member.settings.SessionTimeout))
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ticker.C:
+			_ = s.renewLease() // the lease runs out if this keeps failing
+		case <-s.Context().Done():
+			return
+		}
+	}
+}
+
+// renewLease sends a heartbeat of its own. The coordinator keeps the member for
+// a session timeout after hearing it; a fifth of that is kept as a margin.
+func (s *session) renewLease() error {
+	m, sent := s.member, time.Now()
+	coordinator, err := m.pulse.Coordinator(m.Group.Name)
+	if err != nil {
+		return err
+	}
+	response, err := coordinator.Heartbeat(&sarama.HeartbeatRequest{Version: 2, GroupId: m.Group.Name, MemberId: s.MemberID(), GenerationId: s.GenerationID()})
+	if err != nil {
+		_ = coordinator.Close()
+		return errors.Join(err, m.pulse.RefreshCoordinator(m.Group.Name))
+	}
+	switch response.Err {
+	case sarama.ErrNoError:
+		s.lease.until.Store(new(sent.Add(m.settings.SessionTimeout * 4 / 5)))
+		m.health.inContact()
+		return nil
+	case sarama.ErrRebalanceInProgress:
+		s.end(response.Err)
+	case sarama.ErrUnknownMemberId, sarama.ErrIllegalGeneration:
+		if s.Context().Err() == nil {
+			s.lapse()
+		}
+	default:
+		_ = m.pulse.RefreshCoordinator(m.Group.Name)
+	}
+	return response.Err
+}

@@ -1,0 +1,161 @@
+package topology
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/google/uuid"
+	"github.com/prometheus/client_golang/prometheus"
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/usersync/usersync/events"
+	"github.com/usersync/usersync/internal/telemetry"
+	"github.com/usersync/usersync/processors"
+	"github.com/usersync/usersync/sinks"
+)
+
+const (
+	// stopTimeout is how long a stop waits for a cluster that does not answer.
+	// Nothing is lost by leaving: what was not committed is read again.
+	stopTimeout = 5 * time.Second
+	// maxRestartPause keeps a replica from idling long after the brokers are back.
+	maxRestartPause = 5 * time.Second
+)
+
+// Pipeline is one processor with its group and its sink.
+type Pipeline struct {
+	Group     Group
+	Processor processors.Processor
+	Sink      sinks.Sink
+	Batching  sinks.Batching
+}
+
+// Settings are what the pipelines of a replica share.
+type Settings struct {
+	Kafka    Kafka
+	Rules    events.Rules
+	StateDir string
+	// Buffer is how many users' changes may wait for the sink, over all owned partitions.
+	Buffer         int
+	SessionTimeout time.Duration
+	// WriteTimeout bounds one attempt at a batch.
+	WriteTimeout time.Duration
+	Backoff      sinks.Backoff
+
+	Log      *slog.Logger
+	Registry prometheus.Registerer
+	// Tracer is nil when tracing is off.
+	Tracer trace.Tracer
+}
+
+// Runner keeps one pipeline running. A goka processor ends on most failures
+// and cannot be run twice, so the Runner builds a new one each time.
+type Runner struct {
+	Pipeline
+	settings Settings
+	recorder *telemetry.Recorder
+	health   health
+
+	member   atomic.Pointer[member]
+	rechecks sync.WaitGroup
+}
+
+// NewRunner registers the pipeline's metrics. It connects to nothing yet.
+func NewRunner(pipeline Pipeline, settings Settings) *Runner {
+	p := pipeline.Processor
+	r := &Runner{
+		Pipeline: pipeline, settings: settings,
+		recorder: telemetry.NewRecorder(p.Name, p.Prefix, settings.Log, settings.Registry, settings.Tracer),
+	}
+	r.health.contact = time.Now()
+	r.registerGauges(settings.Registry)
+	return r
+}
+
+// Run blocks until ctx ends. It outlasts every outage, and fails only on what
+// is wrong from the start: the state directory or the topics.
+func (r *Runner) Run(ctx context.Context) error {
+	state, err := claimStateDir(r.settings.StateDir, r.Group)
+	if err != nil {
+		return err
+	}
+	go r.watch(ctx)
+	patience, giveUp := afterGrace(ctx, stopTimeout)
+	defer giveUp()
+	_, err = await(patience, func() (struct{}, error) {
+		defer state.release()
+		defer r.rechecks.Wait()
+		return struct{}{}, r.supervise(ctx, patience, state)
+	})
+	if ctx.Err() != nil {
+		return nil
+	}
+	return err
+}
+
+func (r *Runner) supervise(ctx, patience context.Context, state *stateDir) error {
+	pauses := sinks.Backoff{Min: min(r.settings.Backoff.Min, maxRestartPause), Max: min(r.settings.Backoff.Max, maxRestartPause)}
+	var started bool
+	var fatal error
+	_ = pauses.Retry(ctx, func() error {
+		m, err := newMember(ctx, patience, r, state)
+		if !started && errors.Is(err, ErrTopics) {
+			fatal = err
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+		started = true
+		r.member.Store(m)
+		defer r.member.Store(nil)
+		if err := m.run(ctx); ctx.Err() == nil {
+			return errors.Join(errors.New("goka stopped"), err)
+		}
+		return nil
+	}, func(cause error, pause time.Duration) {
+		r.health.failed(cause)
+		r.recorder.Restarting(cause, pause)
+	})
+	return fatal
+}
+
+// recheck has the sink compare with the source the users of a write that may
+// have landed after another replica's later ones. It does so twice, since a
+// request that was given up can still be on its way.
+func (r *Runner) recheck(ctx context.Context, batch []*sinks.Change) {
+	sink, ok := r.Sink.(sinks.Rechecker)
+	if !ok {
+		return
+	}
+	users := make([]uuid.UUID, len(batch))
+	for i, c := range batch {
+		users[i] = c.User.ID
+	}
+	r.recorder.Log.Warn("the session may have lapsed during a write; rechecking its users against the source", "users", len(users))
+	r.rechecks.Go(func() {
+		for _, delay := range [...]time.Duration{0, stopTimeout / 2} {
+			time.Sleep(delay)
+			err := r.settings.Backoff.Retry(ctx, func() error {
+				ctx, cancel := context.WithTimeout(ctx, r.settings.WriteTimeout)
+				defer cancel()
+				return sink.Recheck(ctx, users)
+			}, func(cause error, _ time.Duration) { r.recorder.Log.Warn("recheck failed", "error", cause) })
+			if err != nil {
+				r.recorder.Log.Error("stopped before the recheck was done; run `usersync verify --repair`")
+				return
+			}
+		}
+	})
+}
+
+// afterGrace returns a context that ends a while after ctx does.
+func afterGrace(ctx context.Context, grace time.Duration) (context.Context, context.CancelFunc) {
+	later, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	stop := context.AfterFunc(ctx, func() { time.AfterFunc(grace, cancel) })
+	return later, func() { stop(); cancel() }
+}

@@ -1,0 +1,120 @@
+package topology
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/IBM/sarama"
+)
+
+// scanTimeout is how long a scan waits for a record that the broker has said is there.
+const scanTimeout = 20 * time.Second
+
+// scanTopic reads a topic up to its present end, one partition after another, apart from those in skip.
+func (c *Cluster) scanTopic(ctx context.Context, topic string, skip map[int32]bool, visit func(*sarama.ConsumerMessage)) error {
+	extents, err := await(ctx, func() ([]extent, error) { return c.extents(topic) })
+	if err != nil {
+		return err
+	}
+	for partition, e := range extents {
+		if e.start < e.end && !skip[int32(partition)] {
+			if err := c.scan(ctx, topic, int32(partition), e.start, e.end, visit); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// scan reads a partition from one offset up to another, outside any group.
+func (c *Cluster) scan(ctx context.Context, topic string, partition int32, from, to int64, visit func(*sarama.ConsumerMessage)) error {
+	consumer, err := sarama.NewConsumerFromClient(c.client)
+	if err != nil {
+		return err
+	}
+	reader, err := await(ctx, func() (sarama.PartitionConsumer, error) {
+		reader, err := consumer.ConsumePartition(topic, partition, from)
+		if err == nil && ctx.Err() != nil {
+			go reader.Close()
+		}
+		return reader, err
+	})
+	if err != nil {
+		return fmt.Errorf("read %s/%d: %w", topic, partition, explainRefusal(err))
+	}
+	defer func() { go reader.Close() }()
+
+	timeout := time.NewTimer(scanTimeout)
+	defer timeout.Stop()
+	for {
+		select {
+		case message, open := <-reader.Messages():
+			if !open {
+				return fmt.Errorf("read %s/%d: %w", topic, partition, sarama.ErrOffsetOutOfRange)
+			}
+			if message.Offset < to {
+				visit(message)
+			}
+			if message.Offset >= to-1 {
+				return nil
+			}
+			timeout.Reset(scanTimeout)
+		case failure := <-reader.Errors():
+			if failure != nil {
+				return explainRefusal(failure)
+			}
+		case <-timeout.C:
+			return fmt.Errorf("read %s/%d: %w", topic, partition, sarama.ErrRequestTimedOut)
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	}
+}
+
+// extent is the offsets that a partition holds, the end excluded.
+type extent struct{ start, end int64 }
+
+// extents returns them by partition.
+func (c *Cluster) extents(topic string) ([]extent, error) {
+	starts, err := c.offsetsAt(topic, sarama.OffsetOldest)
+	if err != nil {
+		return nil, err
+	}
+	ends, err := c.offsetsAt(topic, sarama.OffsetNewest)
+	if err != nil {
+		return nil, err
+	}
+	extents := make([]extent, min(len(starts), len(ends)))
+	for i := range extents {
+		extents[i] = extent{starts[i], ends[i]}
+	}
+	return extents, nil
+}
+
+// offsetsAt returns, by partition, the first offset at or after a time in Unix
+// milliseconds, or -1, or the offset that one of sarama's two constants names.
+func (c *Cluster) offsetsAt(topic string, at int64) ([]int64, error) {
+	partitions, err := c.client.Partitions(topic)
+	if err != nil {
+		return nil, fmt.Errorf("topic %s: %w", topic, explainRefusal(err))
+	}
+	request := make(map[int32]int64, len(partitions))
+	for _, partition := range partitions {
+		request[partition] = at
+	}
+	response, err := c.admin.ListOffsets(map[string]map[int32]int64{topic: request}, &sarama.ListOffsetsOptions{IsolationLevel: sarama.ReadCommitted})
+	offsets := make([]int64, len(partitions))
+	for _, partition := range partitions {
+		if result := response[topic][partition]; err == nil && result == nil {
+			err = sarama.ErrIncompleteResponse
+		} else if err == nil {
+			offsets[partition], err = result.Offset, result.Err
+		}
+	}
+	if err != nil {
+		_ = c.client.RefreshMetadata(topic) // a leader may have moved
+		return nil, fmt.Errorf("list offsets of %s: %w", topic, explainRefusal(err))
+	}
+	return offsets, nil
+}

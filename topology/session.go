@@ -1,0 +1,126 @@
+package topology
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/IBM/sarama"
+
+	"github.com/usersync/usersync/sinks"
+)
+
+const (
+	commitInterval = 200 * time.Millisecond
+	// writeGrace is how long a write that is under way may go on after its session has ended.
+	writeGrace = time.Second
+)
+
+// session is one generation of the consumer group. To sarama it is the
+// handler, and to goka the session.
+//
+// goka marks each record's offset as soon as its table write is acknowledged,
+// and the highest mark would win. The session takes those marks as
+// acknowledgements only, and commits up to the first unfinished record.
+type session struct {
+	sarama.ConsumerGroupSession
+	member    *member
+	processor sarama.ConsumerGroupHandler
+	end       context.CancelCauseFunc
+
+	lease      lease
+	partitions map[int32]*partition
+	committed  *sarama.OffsetFetchResponse
+	recovered  atomic.Bool
+	workers    sync.WaitGroup
+}
+
+// Setup implements sarama.ConsumerGroupHandler. It returns once goka has recovered the table.
+func (s *session) Setup(inner sarama.ConsumerGroupSession) (err error) {
+	m := s.member
+	s.ConsumerGroupSession = inner
+	owned := inner.Claims()[m.Group.Source]
+	s.partitions = make(map[int32]*partition, len(owned))
+	for _, id := range owned {
+		s.partitions[id] = newPartition(s, id, max(1, m.settings.Buffer/len(owned)))
+	}
+	s.committed, err = await(s.Context(), func() (*sarama.OffsetFetchResponse, error) {
+		if err := s.renewLease(); err != nil {
+			return nil, err
+		}
+		return m.cluster.committed(m.Group)
+	})
+	if s.Context().Err() != nil {
+		return nil // the next rebalance has begun, and sarama starts no claim
+	}
+	if err != nil {
+		return err
+	}
+	m.session.Store(s)
+	m.recorder.Log.Info("partitions assigned", "generation", inner.GenerationID(), "partitions", owned)
+
+	go s.keepLease()
+	s.workers.Go(s.keepCommitting)
+	for _, p := range s.partitions {
+		writer := sinks.Writer{Queue: p.queue, Partition: p, Batching: m.Batching, Backoff: m.settings.Backoff}
+		s.workers.Go(func() { writer.Run(s.Context()) })
+	}
+	if err := s.processor.Setup(s); err != nil && s.Context().Err() == nil {
+		return err
+	}
+	s.recovered.Store(true)
+	m.health.failed(nil)
+	return nil
+}
+
+// ConsumeClaim implements sarama.ConsumerGroupHandler.
+func (s *session) ConsumeClaim(_ sarama.ConsumerGroupSession, claim sarama.ConsumerGroupClaim) error {
+	p, ok := s.partitions[claim.Partition()]
+	if !ok {
+		return errors.New("the group's topics have different numbers of partitions")
+	}
+	stream := s.member.Group.stream(claim.Topic())
+	if err := s.checkForGap(p, stream, claim); err != nil {
+		return err
+	}
+	return s.processor.ConsumeClaim(s, p.inputs[stream].relay(s.Context(), claim))
+}
+
+// Cleanup implements sarama.ConsumerGroupHandler. sarama commits the last marks after it.
+func (s *session) Cleanup(sarama.ConsumerGroupSession) error {
+	s.recovered.Store(false)
+	err := s.processor.Cleanup(s)
+	s.workers.Wait()
+	s.commit()
+	s.member.session.Store(nil)
+	return err
+}
+
+// MarkOffset implements sarama.ConsumerGroupSession for goka, which passes the record's offset plus one.
+func (s *session) MarkOffset(topic string, partition int32, next int64, _ string) {
+	s.partitions[partition].inputs[s.member.Group.stream(topic)].rowSaved(next - 1)
+}
+
+func (s *session) keepCommitting() {
+	ticker := time.NewTicker(commitInterval / 2)
+	defer ticker.Stop()
+	for s.holds(time.Now()) {
+		s.commit()
+		select {
+		case <-ticker.C:
+		case <-s.Context().Done():
+		}
+	}
+}
+
+func (s *session) commit() {
+	for id, p := range s.partitions {
+		for stream, in := range p.inputs {
+			if next, ok := p.finishedUpTo(sinks.Stream(stream)); ok {
+				s.ConsumerGroupSession.MarkOffset(s.member.Group.topic(sinks.Stream(stream)), id, next, in.gap.Load().metadata())
+			}
+		}
+	}
+}

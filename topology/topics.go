@@ -1,0 +1,174 @@
+package topology
+
+import (
+	"errors"
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/IBM/sarama"
+
+	"github.com/usersync/usersync/internal/remedy"
+)
+
+// sourcePartitions is how many the contract gives the source topic.
+const sourcePartitions = 6
+
+// ErrTopics marks topics that are missing or set up in a way that would lose state.
+var ErrTopics = errors.New("wrong topics")
+
+// TopicPolicy is how usersync creates topics.
+type TopicPolicy struct {
+	// Replication 0 means three replicas, or one on each broker of a smaller cluster.
+	Replication         int16
+	DeadLetterRetention time.Duration
+}
+
+// CreateSource creates the source topic where it is absent.
+func (c *Cluster) CreateSource(topic string, policy TopicPolicy) error {
+	return c.createTopic(topic, sourcePartitions, policy, map[string]string{"cleanup.policy": "compact"})
+}
+
+// CreateTopics creates a group's own topics, or adds partitions to match the source's.
+func (c *Cluster) CreateTopics(g Group, policy TopicPolicy) error {
+	source, err := c.describeSource(g)
+	if err != nil {
+		return err
+	}
+	letters := map[string]string{
+		"cleanup.policy": "delete", "retention.bytes": "-1",
+		"retention.ms": strconv.FormatInt(max(policy.DeadLetterRetention.Milliseconds(), -1), 10),
+	}
+	table := map[string]string{
+		"cleanup.policy": "compact",
+		// The open segment is never compacted, and recovery reads all of it.
+		"segment.bytes": strconv.Itoa(64 << 20),
+		// Time for a recovery to notice a frozen replica's late row; see tables.Store.
+		"min.compaction.lag.ms": strconv.FormatInt(time.Hour.Milliseconds(), 10),
+	}
+	partitions := int32(len(source.Partitions))
+	for topic, settings := range map[string]map[string]string{g.Table(): table, g.DeadLetters(): letters, g.Redrive(): letters} {
+		existing, err := c.describe(topic)
+		switch {
+		case errors.Is(err, sarama.ErrUnknownTopicOrPartition):
+			err = c.createTopic(topic, partitions, policy, settings)
+		case err == nil && int32(len(existing.Partitions)) < partitions:
+			if err = c.admin.CreatePartitions(topic, partitions, nil, false); err == nil {
+				err = c.awaitPartitions(topic, partitions)
+			}
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return c.CheckTopics(g)
+}
+
+func (c *Cluster) createTopic(topic string, partitions int32, policy TopicPolicy, settings map[string]string) error {
+	if _, err := c.describe(topic); !errors.Is(err, sarama.ErrUnknownTopicOrPartition) {
+		return err
+	}
+	replication := policy.Replication
+	if replication == 0 {
+		replication = int16(min(3, len(c.client.Brokers())))
+	}
+	// A write must outlive one broker, and one broker's restart must not stop writes.
+	entries := map[string]*string{"min.insync.replicas": new(strconv.Itoa(int(max(1, min(2, replication-1)))))}
+	for name, value := range settings {
+		entries[name] = &value
+	}
+	err := c.admin.CreateTopic(topic, &sarama.TopicDetail{NumPartitions: partitions, ReplicationFactor: replication, ConfigEntries: entries}, false)
+	if err != nil && !errors.Is(err, sarama.ErrTopicAlreadyExists) {
+		return fmt.Errorf("create topic %s: %w", topic, explainRefusal(err))
+	}
+	return c.awaitPartitions(topic, partitions)
+}
+
+// awaitPartitions waits until the brokers know of what the controller has created.
+func (c *Cluster) awaitPartitions(topic string, partitions int32) error {
+	for deadline := time.Now().Add(15 * time.Second); time.Now().Before(deadline); time.Sleep(50 * time.Millisecond) {
+		if described, err := c.describe(topic); err == nil && int32(len(described.Partitions)) >= partitions {
+			return nil
+		}
+	}
+	return fmt.Errorf("topic %s was created and does not appear", topic)
+}
+
+// CheckTopics reports every way in which a group's topics are unfit. goka
+// accepts some of them, and then loses rows.
+func (c *Cluster) CheckTopics(g Group) error {
+	source, err := c.describeSource(g)
+	if err != nil {
+		return err
+	}
+	var problems []error
+	unfit := func(step, format string, args ...any) {
+		problems = append(problems, remedy.With(fmt.Errorf("%w: "+format, append([]any{ErrTopics}, args...)...), step))
+	}
+	for _, topic := range []string{g.Table(), g.DeadLetters(), g.Redrive()} {
+		own, err := c.describe(topic)
+		switch {
+		case errors.Is(err, sarama.ErrUnknownTopicOrPartition):
+			unfit("run `usersync migrate`", "%s does not exist", topic)
+			continue
+		case err != nil:
+			return err
+		case len(own.Partitions) < len(source.Partitions):
+			unfit("run `usersync migrate`, which adds them", "%s has %d partitions and %s has %d", topic, len(own.Partitions), g.Source, len(source.Partitions))
+		case len(own.Partitions) > len(source.Partitions) && topic != g.DeadLetters():
+			unfit("delete it, then run `usersync migrate` and `usersync replay`",
+				"%s has %d partitions and %s only %d", topic, len(own.Partitions), g.Source, len(source.Partitions))
+		}
+		if topic != g.Table() {
+			continue
+		}
+		if policy, err := c.topicSetting(topic, "cleanup.policy"); err != nil {
+			return err
+		} else if policy != "compact" {
+			unfit("set its cleanup.policy to compact", "%s has cleanup.policy=%s, so its rows would expire", topic, policy)
+		}
+	}
+	return errors.Join(problems...)
+}
+
+func (c *Cluster) describeSource(g Group) (*sarama.TopicMetadata, error) {
+	source, err := c.describe(g.Source)
+	if errors.Is(err, sarama.ErrUnknownTopicOrPartition) {
+		return nil, remedy.With(fmt.Errorf("%w: %s does not exist", ErrTopics, g.Source),
+			"set USERSYNC_KAFKA_TOPIC to the topic of user events, or create one with `usersync migrate --reference-schema`")
+	}
+	return source, err
+}
+
+func (c *Cluster) describe(topic string) (*sarama.TopicMetadata, error) {
+	described, err := c.admin.DescribeTopics([]string{topic})
+	if err == nil && described[0].Err != sarama.ErrNoError {
+		err = described[0].Err
+	}
+	if err != nil {
+		return nil, fmt.Errorf("describe topic %s: %w", topic, explainRefusal(err))
+	}
+	return described[0], nil
+}
+
+func (c *Cluster) topicSetting(topic, name string) (string, error) {
+	entries, err := c.admin.DescribeConfig(sarama.ConfigResource{Type: sarama.TopicResource, Name: topic, ConfigNames: []string{name}})
+	if err != nil {
+		return "", fmt.Errorf("read %s of topic %s: %w", name, topic, explainRefusal(err))
+	}
+	for _, entry := range entries {
+		if entry.Name == name {
+			return entry.Value, nil
+		}
+	}
+	return "", fmt.Errorf("topic %s has no %s", topic, name)
+}
+
+func explainRefusal(err error) error {
+	for _, refusal := range [...]error{sarama.ErrTopicAuthorizationFailed, sarama.ErrGroupAuthorizationFailed, sarama.ErrClusterAuthorizationFailed} {
+		if errors.Is(err, refusal) {
+			return remedy.With(err, "grant the ACLs listed in docs/security.md")
+		}
+	}
+	return err
+}
