@@ -116,20 +116,29 @@ var timeLayouts = [...]string{
 	time.RFC3339, "2006-01-02T15:04:05", "2006-01-02T15:04:05Z0700", "2006-01-02T15:04:05Z07", "2006-01-02T15:04:05 Z07:00", time.DateOnly,
 }
 
-// timestamp reads ISO 8601, as UTC where there is no zone.
+// timestamp reads a time that nothing depends on, so an unreadable one is only noted.
 func timestamp(text string) (time.Time, Note) {
+	t, ok := ParseTime(text)
+	if !ok {
+		return t, NoteUnreadableTime
+	}
+	return t, 0
+}
+
+// ParseTime reads ISO 8601, as UTC where there is no zone. Empty text gives the zero time.
+func ParseTime(text string) (time.Time, bool) {
 	if text = strings.TrimSpace(text); text == "" {
-		return time.Time{}, 0
+		return time.Time{}, true
 	}
 	if date := len(time.DateOnly); len(text) > date && text[date] == ' ' {
 		text = text[:date] + "T" + text[date+1:]
 	}
 	for _, layout := range timeLayouts {
 		if t, err := time.Parse(layout, strings.ToUpper(text)); err == nil {
-			return KnownTime(t), 0
+			return KnownTime(t), true
 		}
 	}
-	return time.Time{}, NoteUnreadableTime
+	return time.Time{}, false
 }
 
 // KnownTime returns t in UTC, or the zero time for what means unknown: year 1,

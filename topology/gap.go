@@ -6,6 +6,7 @@ import (
 
 	"github.com/IBM/sarama"
 
+	"github.com/usersync/usersync/internal/remedy"
 	"github.com/usersync/usersync/sinks"
 )
 
@@ -23,12 +24,13 @@ type Gap struct {
 	Found time.Time `json:"found"`
 }
 
-func (g *Gap) String() string {
-	const step = "run `usersync rebuild` for the index and `usersync verify --repair` for the cards"
+// Err describes the gap and how to mend it.
+func (g *Gap) Err() error {
+	cause := fmt.Errorf("gap: offsets %d to %d were deleted before they were read", g.From, g.To-1)
 	if g.To < g.From {
-		return fmt.Sprintf("the committed offset %d is past the end of the topic, which was truncated or recreated; %s", g.From, step)
+		cause = fmt.Errorf("gap: the committed offset %d was past the end of the topic, which was truncated or recreated", g.From)
 	}
-	return fmt.Sprintf("gap: offsets %d to %d were deleted before they were read; %s", g.From, g.To-1, step)
+	return remedy.With(cause, "run `usersync rebuild` for the index and `usersync verify --repair` for the cards")
 }
 
 // current returns the gap while its alarm lasts, and otherwise nil.
@@ -71,7 +73,7 @@ func (s *session) checkForGap(p *partition, stream sinks.Stream, claim sarama.Co
 			return err
 		}
 		gap = &Gap{From: commit.Offset, To: oldest, Found: time.Now().UTC()}
-		s.member.recorder.Log.Error("records lost to retention", "topic", claim.Topic(), "partition", p.id, "error", gap.String())
+		s.member.recorder.Log.Error("records lost to retention", "topic", claim.Topic(), "partition", p.id, "error", gap.Err())
 		// Each of the two moves the position one way only.
 		s.ResetOffset(claim.Topic(), p.id, oldest, gap.metadata())
 		s.ConsumerGroupSession.MarkOffset(claim.Topic(), p.id, oldest, gap.metadata())

@@ -131,7 +131,7 @@ func (s *session) report(status *Status) (lag time.Duration) {
 			}
 		}
 		if p.Gap != nil {
-			status.Problems = append(status.Problems, fmt.Sprintf("partition %d: %s", p.Partition, p.Gap))
+			status.Problems = append(status.Problems, fmt.Sprintf("partition %d: %s", p.Partition, p.Gap.Err()))
 		}
 	}
 	return lag

@@ -60,6 +60,9 @@ func (p *partition) consume(ctx goka.Context) {
 		SourceOffset: origin.Offset, Position: sinks.Position{Stream: stream, Offset: message.Offset},
 		Result: m.Processor.Screen(event),
 	}
+	if change.Result.Outcome != sinks.Pending {
+		event.Notes &= events.NoteContractMismatch // the others say how a record was applied
+	}
 	m.recorder.StartSpans(&change, origin, record.Headers)
 	m.recorder.Consumed(&change, p.id, event.Notes)
 

@@ -1,7 +1,9 @@
 package topology
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -106,10 +108,13 @@ func (c *Cluster) offsetsAt(topic string, at int64) ([]int64, error) {
 	response, err := c.admin.ListOffsets(map[string]map[int32]int64{topic: request}, &sarama.ListOffsetsOptions{IsolationLevel: sarama.ReadCommitted})
 	offsets := make([]int64, len(partitions))
 	for _, partition := range partitions {
-		if result := response[topic][partition]; err == nil && result == nil {
-			err = sarama.ErrIncompleteResponse
-		} else if err == nil {
-			offsets[partition], err = result.Offset, result.Err
+		switch result := response[topic][partition]; {
+		case result == nil:
+			err = cmp.Or[error](err, sarama.ErrIncompleteResponse)
+		case result.Err != nil && !errors.Is(result.Err, sarama.ErrNoError):
+			err = result.Err
+		default:
+			offsets[partition] = result.Offset
 		}
 	}
 	if err != nil {

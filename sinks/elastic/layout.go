@@ -6,13 +6,18 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math"
+	"net/http"
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/elastic/go-elasticsearch/v8/esapi"
+	"github.com/google/uuid"
 	"github.com/segmentio/encoding/json"
 
 	"github.com/usersync/usersync/internal/remedy"
+	"github.com/usersync/usersync/sinks"
 	"github.com/usersync/usersync/sinks/elastic/document"
 )
 
@@ -95,6 +100,24 @@ func (s *Sink) Layout(ctx context.Context) (Layout, error) {
 // Check reports whether the alias leads to an index that this release can write.
 func (s *Sink) Check(ctx context.Context) error {
 	_, err := s.targets(ctx)
+	return err
+}
+
+// CheckWritable is Check, and also tries the calls that a write makes, with
+// a delete that asks for a sequence number which no document has.
+func (s *Sink) CheckWritable(ctx context.Context) error {
+	targets, err := s.targets(ctx)
+	if err != nil {
+		return err
+	}
+	nobody := uuid.Nil.String()
+	_, err = call[struct{}](ctx, s.transport, esapi.DeleteRequest{
+		Index: targets[0].Name, DocumentID: nobody, Routing: nobody, IfSeqNo: new(math.MaxInt32), IfPrimaryTerm: new(math.MaxInt32),
+	})
+	if err != nil && !hasStatus(err, http.StatusConflict) {
+		return err
+	}
+	_, err = s.findCopies(ctx, targets, []*sinks.Change{{Intent: sinks.Intent{Unsure: true}, Received: time.Now()}})
 	return err
 }
 

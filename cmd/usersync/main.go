@@ -1,0 +1,107 @@
+// Command usersync keeps the CRM's client cards and the people search in step with the identity service's events.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+
+	"github.com/alecthomas/kong"
+	"github.com/willabides/kongplete"
+)
+
+// version is set by the build.
+var version = "dev"
+
+// The exit codes.
+const (
+	exitFindings = 1
+	exitUsage    = 2
+	exitFailure  = 3
+)
+
+// errFindings ends a command that has run and has printed what it found wrong.
+var errFindings = errors.New("the check found problems")
+
+const description = `Keeps the CRM's client cards and the people search in step with the identity service's events.
+
+Examples:
+
+	usersync demo                        try it on local services
+	usersync migrate && usersync doctor  set up, and check the set-up
+	usersync run                         run one replica
+
+Exit codes:
+
+	0  done
+	1  a check found problems: drift, or a failure in doctor
+	2  wrong arguments or settings
+	3  the command could not do its job`
+
+type cli struct {
+	Demo       demoCmd       `cmd:"" help:"Start local services and both processors, and feed them sample events."`
+	Migrate    migrateCmd    `cmd:"" help:"Create the tables, topics and index that usersync needs."`
+	Doctor     doctorCmd     `cmd:"" help:"Check every service and setting, with a remedy for each failure."`
+	Run        runCmd        `cmd:"" help:"Run one replica."`
+	Status     statusCmd     `cmd:"" help:"Show lag, dead letters, phone conflicts and the alias."`
+	Search     searchCmd     `cmd:"" help:"Search a company's people."`
+	Verify     verifyCmd     `cmd:"" help:"Compare both projections with the source, and repair them."`
+	Rebuild    rebuildCmd    `cmd:"" help:"Rebuild the search index from the source, with no downtime."`
+	Replay     replayCmd     `cmd:"" help:"Move a stopped processor back in the topic."`
+	DLQ        dlqCmd        `cmd:"" name:"dlq" help:"List and redrive dead letters."`
+	Conflicts  conflictsCmd  `cmd:"" help:"List phone conflicts."`
+	Completion completionCmd `cmd:"" help:"Print the script that completes commands in a shell."`
+
+	Version kong.VersionFlag `help:"Print the version."`
+}
+
+func main() {
+	// Orchestrators write a setting that was left out as an empty variable.
+	for _, variable := range os.Environ() {
+		if name, value, _ := strings.Cut(variable, "="); strings.HasPrefix(name, envPrefix) && value == "" {
+			_ = os.Unsetenv(name)
+		}
+	}
+	problems := new(problems)
+	parser := newParser(new(cli), problems)
+	kongplete.Complete(parser)
+	args := os.Args[1:]
+	if len(args) == 0 {
+		args = []string{"--help"}
+	}
+	command, err := parser.Parse(args)
+	if err != nil {
+		fmt.Fprintf(os.Stderr, "usersync: %v\nSee `usersync --help`.\n", err)
+		os.Exit(exitUsage)
+	}
+
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop) // a second signal ends the process at once
+	command.BindTo(ctx, (*context.Context)(nil))
+	os.Exit(report(command.Run(problems)))
+}
+
+func newParser(commands *cli, problems *problems) *kong.Kong {
+	return kong.Must(commands, append(problems.mappers(),
+		kong.Name("usersync"), kong.Description(description), kong.Vars{"version": "usersync " + version},
+		kong.ConfigureHelp(kong.HelpOptions{Compact: true, WrapUpperBound: 120}))...)
+}
+
+// report prints a command's error and returns the exit code.
+func report(err error) int {
+	if err == nil {
+		return 0
+	}
+	if errors.Is(err, errFindings) {
+		return exitFindings
+	}
+	fmt.Fprintln(os.Stderr, "usersync:", err)
+	if _, ok := errors.AsType[*problems](err); ok {
+		return exitUsage
+	}
+	return exitFailure
+}

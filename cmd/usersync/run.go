@@ -1,0 +1,196 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"go.opentelemetry.io/otel"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/usersync/usersync/internal/admin"
+	"github.com/usersync/usersync/internal/httpapi"
+	"github.com/usersync/usersync/internal/search"
+	"github.com/usersync/usersync/internal/telemetry"
+	"github.com/usersync/usersync/processors"
+	"github.com/usersync/usersync/sinks"
+	"github.com/usersync/usersync/sinks/crm"
+	"github.com/usersync/usersync/sinks/elastic"
+	"github.com/usersync/usersync/topology"
+)
+
+type runCmd struct {
+	selection
+	StateDir string `env:"USERSYNC_STATE_DIR" placeholder:"PATH" help:"Local copy of the group tables; by default in the user's cache directory."`
+	eventSettings
+	logSettings
+	adminSettings
+	apiSettings
+
+	Buffer         int           `group:"Tuning" env:"USERSYNC_BUFFER" default:"60000" help:"Users whose changes may wait for each sink."`
+	SessionTimeout time.Duration `group:"Tuning" env:"USERSYNC_SESSION_TIMEOUT" default:"10s" help:"How long the group waits for a silent replica."`
+	WriteTimeout   time.Duration `group:"Tuning" env:"USERSYNC_WRITE_TIMEOUT" default:"30s" help:"Limit on one attempt at a batch."`
+	BackoffMin     time.Duration `group:"Tuning" env:"USERSYNC_BACKOFF_MIN" default:"1s" help:"First pause in an outage."`
+	BackoffMax     time.Duration `group:"Tuning" env:"USERSYNC_BACKOFF_MAX" default:"60s" help:"Longest pause in an outage."`
+	SweepInterval  time.Duration `group:"Tuning" env:"USERSYNC_SWEEP_INTERVAL" default:"10s" help:"How often to look for phone numbers that agents have freed."`
+	InboxRetention time.Duration `group:"Tuning" env:"USERSYNC_INBOX_RETENTION" default:"168h" help:"How long a MessageId stays in the inbox."`
+
+	kafkaSettings
+	crmSettings
+	identitySettings
+	engineSettings
+}
+
+type apiSettings struct {
+	APIAddr          string `group:"Search API" env:"USERSYNC_API_ADDR" default:"127.0.0.1:8080" help:"Address to serve on, given a JWKS URL or a secret."`
+	APIJWKSURL       string `group:"Search API" name:"api-jwks-url" env:"USERSYNC_API_JWKS_URL" placeholder:"URL" help:"Keys that sign the tokens."`
+	APIJWTSecret     string `group:"Search API" name:"api-jwt-secret" env:"USERSYNC_API_JWT_SECRET" help:"HS256 secret, instead of a JWKS URL."`
+	APIJWTSecretFile string `group:"Search API" name:"api-jwt-secret-file" env:"USERSYNC_API_JWT_SECRET_FILE" placeholder:"PATH" help:"File that holds it."`
+	APIJWTIssuer     string `group:"Search API" name:"api-jwt-issuer" env:"USERSYNC_API_JWT_ISSUER" help:"Issuer to require."`
+	APIJWTAudience   string `group:"Search API" name:"api-jwt-audience" env:"USERSYNC_API_JWT_AUDIENCE" help:"Audience to require."`
+}
+
+func (*runCmd) Help() string {
+	return `Replicas share the partitions between them. SIGTERM stops one cleanly.
+
+Examples:
+
+	usersync run
+	usersync run --only crm --admin-addr 127.0.0.1:9091`
+}
+
+func (c *runCmd) Run(ctx context.Context, p *problems) error {
+	jobs, _, err := c.wire(ctx, p)
+	if err != nil {
+		return err
+	}
+	return runJobs(ctx, jobs)
+}
+
+// job is a part of a replica. It runs until ctx ends; an error stops the others.
+type job func(ctx context.Context) error
+
+func runJobs(ctx context.Context, jobs []job) error {
+	group, ctx := errgroup.WithContext(ctx)
+	for _, run := range jobs {
+		group.Go(func() error { return run(ctx) })
+	}
+	return group.Wait()
+}
+
+// wire builds a replica from the settings.
+func (c *runCmd) wire(ctx context.Context, p *problems) ([]job, []*topology.Runner, error) {
+	withCRM, withSearch := c.selected(p)
+	registry := newRegistry()
+	settings := c.topologySettings(p, registry)
+	log := settings.Log
+	site := admin.Config{Version: version, Replica: settings.Kafka.ClientID, Token: c.adminToken(p), Registry: registry, Log: log}
+
+	var (
+		jobs      []job
+		pipelines []topology.Pipeline
+	)
+	if withCRM {
+		site.Cards = c.cards(ctx, p)
+		pipelines = append(pipelines, topology.Pipeline{Group: c.group(processors.CRM.Name), Processor: processors.CRM, Sink: site.Cards, Batching: crm.Batching})
+		jobs = append(jobs, c.cardChores(site.Cards, log, registry)...)
+	}
+	if withSearch {
+		site.Index = c.index(p, c.users(ctx, p, settings.Rules))
+		pipelines = append(pipelines, topology.Pipeline{Group: c.group(processors.Search.Name), Processor: processors.Search, Sink: site.Index, Batching: elastic.Batching})
+		jobs = append(jobs, indexChores(site.Index, log)...)
+		jobs = append(jobs, c.apiJobs(ctx, p, log, registry)...)
+	}
+	tracing, err := telemetry.NewTracerProvider(ctx, version)
+	if err != nil {
+		p.addLine(err.Error())
+	}
+	if err := p.err(); err != nil {
+		return nil, nil, err
+	}
+	if tracing != nil {
+		otel.SetErrorHandler(otel.ErrorHandlerFunc(func(err error) { log.Warn("trace export failed", "error", err) }))
+		settings.Tracer = tracing.Tracer("usersync")
+	}
+
+	var runners []job
+	for _, pipeline := range pipelines {
+		runner := topology.NewRunner(pipeline, settings)
+		site.Runners, runners = append(site.Runners, runner), append(runners, runner.Run)
+	}
+	site.Rules = settings.Rules
+	return append(jobs, serve(log, "ADMIN_ADDR", c.AdminAddr, admin.New(site)), func(ctx context.Context) error {
+		log.Info("starting", "version", version, "replica", site.Replica)
+		defer log.Info("stopped")
+		err := runJobs(ctx, runners)
+		if tracing != nil {
+			flush, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*time.Second)
+			defer cancel()
+			_ = tracing.Shutdown(flush) // the error handler has logged why
+		}
+		return err
+	}), site.Runners, nil
+}
+
+func newRegistry() *prometheus.Registry {
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	return registry
+}
+
+func (c *runCmd) topologySettings(p *problems, registry prometheus.Registerer) topology.Settings {
+	positive(p, "BUFFER", c.Buffer)
+	positive(p, "WRITE_TIMEOUT", c.WriteTimeout)
+	positive(p, "BACKOFF_MIN", c.BackoffMin)
+	positive(p, "SWEEP_INTERVAL", c.SweepInterval)
+	positive(p, "INBOX_RETENTION", c.InboxRetention)
+	if c.BackoffMax < c.BackoffMin {
+		p.add("BACKOFF_MAX", "is %v: it cannot be below the first pause, %v", c.BackoffMax, c.BackoffMin)
+	}
+	if c.SessionTimeout < time.Second {
+		p.add("SESSION_TIMEOUT", "is %v: give at least the broker's group.min.session.timeout.ms, 6s by default", c.SessionTimeout)
+	}
+	stateDir := c.StateDir
+	if stateDir == "" {
+		cache, err := os.UserCacheDir()
+		if err != nil {
+			p.missing("STATE_DIR", "a directory, since this user has no home")
+		}
+		stateDir = filepath.Join(cache, "usersync", "state")
+	}
+	return topology.Settings{
+		Kafka: c.kafka(p), Rules: c.rules(p), StateDir: stateDir, Buffer: c.Buffer,
+		SessionTimeout: c.SessionTimeout, WriteTimeout: c.WriteTimeout, Backoff: sinks.Backoff{Min: c.BackoffMin, Max: c.BackoffMax},
+		Log: c.logger(p), Registry: registry,
+	}
+}
+
+// apiJobs returns the search API's server, or nothing where no token could be checked.
+func (c *runCmd) apiJobs(ctx context.Context, p *problems, log *slog.Logger, registry prometheus.Registerer) []job {
+	config := httpapi.Config{
+		JWKSURL: c.APIJWKSURL, JWTSecret: p.secret("API_JWT_SECRET", c.APIJWTSecret, c.APIJWTSecretFile),
+		Issuer: c.APIJWTIssuer, Audience: c.APIJWTAudience, Logger: log, Registerer: registry,
+	}
+	switch {
+	case config.JWKSURL+config.JWTSecret == "":
+		return nil
+	case config.JWKSURL != "" && config.JWTSecret != "":
+		p.add("API_JWKS_URL", "and %sAPI_JWT_SECRET are both set: keep one", envPrefix)
+	case config.JWTSecret != "" && len(config.JWTSecret) < httpapi.MinSecretLength:
+		p.add("API_JWT_SECRET", "is too short for HS256: give at least %d bytes", httpapi.MinSecretLength)
+	}
+	checkAddr(p, "API_ADDR", c.APIAddr)
+	searcher := search.New(c.transport(p), c.ESAlias, c.identityPool(ctx, p), c.IdentityUsersTable)
+	return []job{func(ctx context.Context) error {
+		handler, err := httpapi.New(ctx, searcher, config)
+		if err != nil {
+			return fmt.Errorf("search API: %w", err)
+		}
+		return serve(log, "API_ADDR", c.APIAddr, handler)(ctx)
+	}}
+}

@@ -1,0 +1,244 @@
+package main
+
+import (
+	"context"
+	"crypto/tls"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/url"
+	"os"
+	"regexp"
+	"strings"
+
+	"github.com/elastic/go-elasticsearch/v8/esapi"
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"github.com/usersync/usersync/events"
+	"github.com/usersync/usersync/internal/identity"
+	"github.com/usersync/usersync/internal/postgres"
+	"github.com/usersync/usersync/processors"
+	"github.com/usersync/usersync/sinks/crm"
+	"github.com/usersync/usersync/sinks/elastic"
+	"github.com/usersync/usersync/topology"
+)
+
+// A command embeds the settings of the services that it uses. Their methods
+// check them and build clients that have not connected yet; what they return
+// may be used only if problems stays empty.
+
+type kafkaSettings struct {
+	KafkaBrokers       []string `group:"Kafka" env:"USERSYNC_KAFKA_BROKERS" placeholder:"HOST:PORT" help:"Bootstrap brokers."`
+	KafkaTopic         string   `group:"Kafka" env:"USERSYNC_KAFKA_TOPIC" default:"pin.identity.users.v1" help:"Topic of user events."`
+	CRMGroup           string   `group:"Kafka" env:"USERSYNC_CRM_GROUP" default:"crm-identity-user-sync" help:"Consumer group of the CRM processor."`
+	SearchGroup        string   `group:"Kafka" env:"USERSYNC_SEARCH_GROUP" default:"identity-user-search" help:"Consumer group of the search processor."`
+	KafkaTLS           bool     `group:"Kafka" env:"USERSYNC_KAFKA_TLS" help:"Use TLS. A CA or certificate file implies it."`
+	KafkaCAFile        string   `group:"Kafka" env:"USERSYNC_KAFKA_CA_FILE" placeholder:"PATH" help:"PEM file of the CAs to trust instead of the system's."`
+	KafkaCertFile      string   `group:"Kafka" env:"USERSYNC_KAFKA_CERT_FILE" placeholder:"PATH" help:"Client certificate for mutual TLS."`
+	KafkaKeyFile       string   `group:"Kafka" env:"USERSYNC_KAFKA_KEY_FILE" placeholder:"PATH" help:"Its private key."`
+	KafkaSASLMechanism string   `group:"Kafka" env:"USERSYNC_KAFKA_SASL_MECHANISM" placeholder:"NAME" help:"PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512."`
+	KafkaUsername      string   `group:"Kafka" env:"USERSYNC_KAFKA_USERNAME" help:"SASL user."`
+	KafkaPassword      string   `group:"Kafka" env:"USERSYNC_KAFKA_PASSWORD" help:"SASL password."`
+	KafkaPasswordFile  string   `group:"Kafka" env:"USERSYNC_KAFKA_PASSWORD_FILE" placeholder:"PATH" help:"File that holds it."`
+}
+
+// topicName is also what a group's name must be, since its topics are named after it.
+var topicName = regexp.MustCompile(`^[a-zA-Z0-9_-][a-zA-Z0-9._-]{0,199}$`)
+
+func (s *kafkaSettings) kafka(p *problems) topology.Kafka {
+	host, _ := os.Hostname()
+	k := topology.Kafka{
+		ClientID:  fmt.Sprintf("usersync-%s-%d", host, os.Getpid()),
+		Mechanism: strings.ToUpper(s.KafkaSASLMechanism), Username: s.KafkaUsername,
+		Password: p.secret("KAFKA_PASSWORD", s.KafkaPassword, s.KafkaPasswordFile),
+	}
+	if len(s.KafkaBrokers) == 0 {
+		p.missing("KAFKA_BROKERS", "the bootstrap brokers as host:port,host:port")
+	}
+	for i, broker := range s.KafkaBrokers {
+		k.Brokers = append(k.Brokers, strings.TrimSpace(broker))
+		if _, _, err := net.SplitHostPort(k.Brokers[i]); err != nil || strings.ContainsAny(broker, "/@") {
+			p.add("KAFKA_BROKERS", "has a wrong address in place %d: write host:port, with no scheme or credentials", i+1)
+		}
+	}
+	for _, name := range [...][2]string{{"KAFKA_TOPIC", s.KafkaTopic}, {"CRM_GROUP", s.CRMGroup}, {"SEARCH_GROUP", s.SearchGroup}} {
+		if !topicName.MatchString(name[1]) {
+			p.add(name[0], "is %q: use up to 200 letters, digits, dots, hyphens and underscores", name[1])
+		}
+	}
+	if s.CRMGroup == s.SearchGroup {
+		p.add("SEARCH_GROUP", "is the same as the CRM's: each processor needs a group of its own")
+	}
+
+	p.oneOf("KAFKA_SASL_MECHANISM", k.Mechanism, "PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512")
+	switch {
+	case k.Mechanism == "" && k.Username+k.Password != "":
+		p.missing("KAFKA_SASL_MECHANISM", "the mechanism to use the user and password with")
+	case k.Mechanism != "" && k.Username == "":
+		p.missing("KAFKA_USERNAME", "the SASL user")
+	case k.Mechanism != "" && k.Password == "":
+		p.missing("KAFKA_PASSWORD", "the SASL password")
+	}
+	if s.KafkaTLS || s.KafkaCAFile+s.KafkaCertFile+s.KafkaKeyFile != "" {
+		k.TLS = p.tls("KAFKA_CA_FILE", s.KafkaCAFile)
+	}
+	if s.KafkaCertFile+s.KafkaKeyFile != "" {
+		pair, err := tls.LoadX509KeyPair(s.KafkaCertFile, s.KafkaKeyFile)
+		if err != nil {
+			p.add("KAFKA_CERT_FILE", "and %sKAFKA_KEY_FILE must be a PEM certificate and its unencrypted key: %v", envPrefix, err)
+		}
+		k.TLS.Certificates = []tls.Certificate{pair}
+	}
+	return k
+}
+
+// connect checks every setting read so far and connects to Kafka.
+func (s *kafkaSettings) connect(ctx context.Context, p *problems) (*topology.Cluster, error) {
+	kafka := s.kafka(p)
+	if err := p.err(); err != nil {
+		return nil, err
+	}
+	return kafka.Connect(ctx)
+}
+
+func (s *kafkaSettings) group(processor string) topology.Group {
+	if processor == processors.CRM.Name {
+		return topology.Group{Name: s.CRMGroup, Source: s.KafkaTopic}
+	}
+	return topology.Group{Name: s.SearchGroup, Source: s.KafkaTopic}
+}
+
+type crmSettings struct {
+	CRMDSN            string `group:"CRM database" name:"crm-dsn" env:"USERSYNC_CRM_DSN" placeholder:"DSN" help:"Connection string."`
+	CRMDSNFile        string `group:"CRM database" name:"crm-dsn-file" env:"USERSYNC_CRM_DSN_FILE" placeholder:"PATH" help:"File that holds it."`
+	CRMClientsTable   string `group:"CRM database" env:"USERSYNC_CRM_CLIENTS_TABLE" default:"crm.clients" help:"Table or view of client cards."`
+	CRMDocumentsTable string `group:"CRM database" env:"USERSYNC_CRM_DOCUMENTS_TABLE" default:"crm.client_search_documents" help:"Table or view of their search documents."`
+}
+
+func (s *crmSettings) cards(ctx context.Context, p *problems) *crm.Sink {
+	return crm.New(openPool(ctx, p, "CRM_DSN", s.CRMDSN, s.CRMDSNFile), crm.Tables{Clients: s.CRMClientsTable, Documents: s.CRMDocumentsTable})
+}
+
+type identitySettings struct {
+	IdentityDSN        string `group:"Identity database" env:"USERSYNC_IDENTITY_DSN" placeholder:"DSN" help:"Connection string of the primary."`
+	IdentityDSNFile    string `group:"Identity database" env:"USERSYNC_IDENTITY_DSN_FILE" placeholder:"PATH" help:"File that holds it."`
+	IdentityUsersTable string `group:"Identity database" env:"USERSYNC_IDENTITY_USERS_TABLE" default:"identity.users" help:"Table or view of users."`
+}
+
+func (s *identitySettings) identityPool(ctx context.Context, p *problems) *pgxpool.Pool {
+	return openPool(ctx, p, "IDENTITY_DSN", s.IdentityDSN, s.IdentityDSNFile)
+}
+
+func (s *identitySettings) users(ctx context.Context, p *problems, rules events.Rules) *identity.Users {
+	return identity.NewUsers(s.identityPool(ctx, p), s.IdentityUsersTable, rules)
+}
+
+func openPool(ctx context.Context, p *problems, setting, dsn, file string) *pgxpool.Pool {
+	if dsn+file == "" {
+		p.missing(setting, "a connection string such as postgres://user:password@host:5432/database")
+		return nil
+	}
+	pool, err := postgres.Open(ctx, p.secret(setting, dsn, file))
+	if err != nil {
+		p.add(setting, "is %v", err)
+	}
+	return pool
+}
+
+type engineSettings struct {
+	ESURLs         []string `group:"Search engine" name:"es-urls" env:"USERSYNC_ES_URLS" placeholder:"URL" help:"Elasticsearch nodes."`
+	ESAlias        string   `group:"Search engine" env:"USERSYNC_ES_ALIAS" default:"identity-users" help:"Alias of the index."`
+	ESShards       int      `group:"Search engine" env:"USERSYNC_ES_SHARDS" default:"1" help:"Shards of an index that migrate or rebuild creates."`
+	ESCAFile       string   `group:"Search engine" name:"es-ca-file" env:"USERSYNC_ES_CA_FILE" placeholder:"PATH" help:"PEM file of the CAs to trust instead of the system's."`
+	ESUsername     string   `group:"Search engine" env:"USERSYNC_ES_USERNAME" help:"User for basic authentication."`
+	ESPassword     string   `group:"Search engine" env:"USERSYNC_ES_PASSWORD" help:"Its password."`
+	ESPasswordFile string   `group:"Search engine" env:"USERSYNC_ES_PASSWORD_FILE" placeholder:"PATH" help:"File that holds it."`
+	ESAPIKey       string   `group:"Search engine" name:"es-api-key" env:"USERSYNC_ES_API_KEY" help:"Encoded API key, instead of a user."`
+	ESAPIKeyFile   string   `group:"Search engine" name:"es-api-key-file" env:"USERSYNC_ES_API_KEY_FILE" placeholder:"PATH" help:"File that holds it."`
+}
+
+var aliasName = regexp.MustCompile(`^[a-z0-9][a-z0-9._-]{0,199}$`)
+
+func (s *engineSettings) transport(p *problems) esapi.Transport {
+	c := elastic.Connection{
+		Username: s.ESUsername, Password: p.secret("ES_PASSWORD", s.ESPassword, s.ESPasswordFile),
+		APIKey: p.secret("ES_API_KEY", s.ESAPIKey, s.ESAPIKeyFile), TLS: p.tls("ES_CA_FILE", s.ESCAFile),
+	}
+	if len(s.ESURLs) == 0 {
+		p.missing("ES_URLS", "the nodes as http://host:9200,http://host:9200")
+	}
+	for i, text := range s.ESURLs {
+		// A URL can hold a password, so it is not quoted.
+		if u, err := url.Parse(strings.TrimRight(strings.TrimSpace(text), "/")); err == nil && u.Host != "" && (u.Scheme == "http" || u.Scheme == "https") {
+			c.URLs = append(c.URLs, u)
+		} else {
+			p.add("ES_URLS", "has a wrong URL in place %d: write http://host:9200 or https://host:9200", i+1)
+		}
+	}
+	if !aliasName.MatchString(s.ESAlias) {
+		p.add("ES_ALIAS", "is %q: use up to 200 lower-case letters, digits, dots, hyphens and underscores", s.ESAlias)
+	}
+	positive(p, "ES_SHARDS", s.ESShards)
+	if c.APIKey != "" && c.Username != "" {
+		p.add("ES_API_KEY", "and %sES_USERNAME are both set: keep one", envPrefix)
+	} else if (c.Username == "") != (c.Password == "") {
+		p.add("ES_USERNAME", "and %sES_PASSWORD go together: set both", envPrefix)
+	}
+	transport, err := elastic.NewTransport(c)
+	if err != nil {
+		p.add("ES_URLS", "cannot be used: %v", err)
+	}
+	return transport
+}
+
+// index returns the search sink. A command that writes no document needs no source.
+func (s *engineSettings) index(p *problems, source elastic.Source) *elastic.Sink {
+	return elastic.New(s.transport(p), s.ESAlias, source)
+}
+
+type eventSettings struct {
+	PhoneRegion string `env:"USERSYNC_PHONE_REGION" default:"RU" help:"Region of phone numbers that have no country code."`
+}
+
+func (s *eventSettings) rules(p *problems) events.Rules {
+	rules, err := events.NewRules(s.PhoneRegion)
+	if err != nil {
+		p.add("PHONE_REGION", "is an %v", err)
+	}
+	return rules
+}
+
+type logSettings struct {
+	LogLevel  string `env:"USERSYNC_LOG_LEVEL" default:"info" help:"debug, info, warn or error. Below debug, each kind of line is rate-limited."`
+	LogFormat string `env:"USERSYNC_LOG_FORMAT" default:"json" help:"json or text."`
+}
+
+func (s *logSettings) logger(p *problems) *slog.Logger {
+	var level slog.Level
+	if level.UnmarshalText([]byte(s.LogLevel)) != nil {
+		p.add("LOG_LEVEL", "is %q: use debug, info, warn or error", s.LogLevel)
+	}
+	options, format := &slog.HandlerOptions{Level: level}, strings.ToLower(s.LogFormat)
+	if p.oneOf("LOG_FORMAT", format, "json", "text"); format == "text" {
+		return slog.New(slog.NewTextHandler(os.Stderr, options))
+	}
+	return slog.New(slog.NewJSONHandler(os.Stderr, options))
+}
+
+// selection narrows a command to one processor, and so to that one's settings.
+type selection struct {
+	Only string `env:"USERSYNC_ONLY" placeholder:"crm|search" help:"One processor instead of both."`
+}
+
+func (s *selection) selected(p *problems) (withCRM, withSearch bool) {
+	p.oneOf("ONLY", s.Only, processors.CRM.Name, processors.Search.Name)
+	return s.Only != processors.Search.Name, s.Only != processors.CRM.Name
+}
+
+// processorNames returns the one name, or both for an empty one.
+func processorNames(name string) []string {
+	if name != "" {
+		return []string{name}
+	}
+	return []string{processors.CRM.Name, processors.Search.Name}
+}

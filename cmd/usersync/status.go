@@ -1,0 +1,142 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/usersync/usersync/events"
+	"github.com/usersync/usersync/sinks/elastic"
+	"github.com/usersync/usersync/topology"
+)
+
+// askTimeout bounds one question to one service in status and doctor.
+const askTimeout = 20 * time.Second
+
+type statusCmd struct {
+	selection
+	output
+	eventSettings
+	kafkaSettings
+	crmSettings
+	engineSettings
+}
+
+func (*statusCmd) Help() string {
+	return `Everything comes from the services, so it covers all replicas. What one service cannot tell is left out, with the reason.
+
+Examples:
+
+	usersync status
+	usersync status --json | jq '.processors[].lag'`
+}
+
+type statusReport struct {
+	Processors    []processorStatus `json:"processors"`
+	OpenConflicts *int              `json:"openConflicts,omitempty"`
+	Aliases       map[string]string `json:"aliases,omitempty"`
+	Errors        []string          `json:"errors,omitempty"`
+}
+
+type processorStatus struct {
+	Processor string `json:"processor"`
+	topology.GroupState
+	DeadLetters int `json:"deadLetters"`
+}
+
+func (c *statusCmd) Run(ctx context.Context, p *problems) error {
+	withCRM, withSearch := c.selected(p)
+	report := statusReport{Processors: []processorStatus{}}
+	kafka, rules := c.kafka(p), c.rules(p)
+	questions := []job{func(ctx context.Context) error { return c.askKafka(ctx, kafka, rules, &report) }}
+	if withCRM {
+		cards := c.cards(ctx, p)
+		questions = append(questions, func(ctx context.Context) error {
+			_, total, err := cards.Conflicts(ctx, uuid.Nil, 1)
+			if err == nil {
+				report.OpenConflicts = &total
+			}
+			return err
+		})
+	}
+	if withSearch {
+		index := c.index(p, nil)
+		questions = append(questions, func(ctx context.Context) error { return askAliases(ctx, index, &report) })
+	}
+	if err := p.err(); err != nil {
+		return err
+	}
+
+	var failures error
+	for _, ask := range questions {
+		if err := withinAskTimeout(ctx, ask); err != nil {
+			report.Errors, failures = append(report.Errors, err.Error()), errors.Join(failures, err)
+		}
+	}
+	return errors.Join(show(c.output, report, func(t *table) { report.print(t, c.ESAlias) }), failures)
+}
+
+func withinAskTimeout(ctx context.Context, ask job) error {
+	ctx, cancel := context.WithTimeoutCause(ctx, askTimeout, fmt.Errorf("no answer in %v", askTimeout))
+	defer cancel()
+	return ask(ctx)
+}
+
+func (c *statusCmd) askKafka(ctx context.Context, kafka topology.Kafka, rules events.Rules, report *statusReport) error {
+	cluster, err := kafka.Connect(ctx)
+	if err != nil {
+		return err
+	}
+	defer cluster.Close()
+	for _, name := range processorNames(c.Only) {
+		state, err := cluster.GroupState(ctx, c.group(name))
+		if err != nil {
+			return err
+		}
+		letters, err := cluster.DeadLetters(ctx, c.group(name), rules)
+		if err != nil {
+			return err
+		}
+		report.Processors = append(report.Processors, processorStatus{name, state, len(letters)})
+	}
+	return nil
+}
+
+func askAliases(ctx context.Context, index *elastic.Sink, report *statusReport) error {
+	layout, err := index.Layout(ctx)
+	if err != nil {
+		return err
+	}
+	report.Aliases = map[string]string{}
+	for _, i := range layout {
+		report.Aliases[index.Alias(i.Role)] = i.Name
+	}
+	return index.Check(ctx)
+}
+
+func (r *statusReport) print(t *table, alias string) {
+	for _, p := range r.Processors {
+		t.line("%s: group %s is %s; replicas %d, lag %d, dead letters %d", p.Processor, p.Group, p.State, len(p.Members), p.Lag, p.DeadLetters)
+		t.row("  PARTITION", "POSITION", "END", "LAG", "OWNER")
+		for _, part := range p.Partitions {
+			t.row(fmt.Sprint("  ", part.Partition), part.Position(), part.End, part.Lag, cmp.Or(part.Owner, "-"))
+		}
+		for _, part := range p.Partitions {
+			if part.Gap != nil {
+				t.line("  partition %d: %s", part.Partition, part.Gap.Err())
+			}
+		}
+	}
+	if r.OpenConflicts != nil {
+		t.line("open phone conflicts: %d", *r.OpenConflicts)
+	}
+	for _, role := range [...]elastic.Role{elastic.Serving, elastic.Next, elastic.Previous} {
+		if index, ok := r.Aliases[alias+string(role)]; ok {
+			t.line("alias %s%s -> %s", alias, role, index)
+		}
+	}
+}
