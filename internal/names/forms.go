@@ -88,10 +88,9 @@ func isConsonant(sound byte) bool { return strings.IndexByte("bvgdJzklmnprstfhcC
 // that typo changes more than one sound: Mihkail for Mikhail, Татьчна for
 // Татьяна. A fuzzy match on the skeleton finds the rest.
 func Mendings(word string) []string {
-	// Only these letters take part in groups, merge, or stand for two sounds.
-	alphabet := "hsczktyiaeoux"
+	alphabet := "abcdefghijklmnopqrstuvwxyz"
 	if IsCyrillic(word) {
-		alphabet = "яюеиьстч"
+		alphabet = "абвгдежзийклмнопрстуфхцчшщьюя"
 	}
 	typed := Likeliest(word)
 	var mended []string

@@ -29,7 +29,8 @@ var sounds = map[string][]string{
 	"ch": {"C", "h", "S"}, "cz": {"c", "C"}, "ck": {"ck", "k"}, "tz": {"c", "tz"},
 	"zh": {"J", "zh"}, "zj": {"zi", "J"}, "dj": {"J", "di"}, "dsch": {"J", "dS"},
 	"ph": {"f", "ph"}, "th": {"th", "t", "f"}, "gh": {"g", "gh"}, "kh": {"h"},
-	"ce": {"ce", "se"}, "ci": {"ci", "si"}, "cy": {"ci", "ki"}, "c": {"k", "c"},
+	"ce": {"ce", "se"}, "ci": {"ci", "si"}, "cy": {"ci", "ki"}, "cv": {"cv"}, "c": {"k", "c"},
+	"yo": {"io", "e"}, "jo": {"io", "Jo", "e"}, "you": {"iu"}, "jou": {"Ju", "iu"},
 	"gue": {"ge", "gue"}, "gui": {"gi", "gui"}, "ou": {"u", "ou"}, "oo": {"o", "u"},
 	"j": {"i", "J"}, "y": {"i"}, "w": {"v"}, "x": {"ks", "h"}, "q": {"k", "g"}, "h": {"h", "g"},
 	"off$": {"ov", "of"}, "eff$": {"ev", "ef"}, "ine$": {"ine", "in"},
@@ -129,7 +130,7 @@ func appendSounds(dst []byte, start int, next string) []byte {
 		sound := next[i]
 		for len(dst) > start {
 			merged, ok := merge(dst[len(dst)-1], sound)
-			if !ok {
+			if !ok || sound == 'o' && string(dst[start:]) == "i" { // Иосиф keeps his initial
 				break
 			}
 			dst, sound = dst[:len(dst)-1], merged

@@ -13,12 +13,16 @@ import (
 
 // Lengths in letters. In a shorter word a guess would fit too many people.
 const (
-	shortestTypo       = 4
-	shortestWideTypo   = 5
-	shortestPrefixTypo = 6
-	shortestTwoTypos   = 9
-	longestGuess       = 24 // no name is longer, and the engine's work grows with the length
+	shortestTypo     = 4
+	shortestWideTypo = 5
+	shortestTwoTypos = 9
+	loneMargin       = 3  // more, for the widest guesses about a term of one word
+	longestGuess     = 24 // no name is longer, and the engine's work grows with the length
 )
+
+// longestInPattern keeps a regular expression within the engine's limits on
+// its length and on the work of compiling it.
+const longestInPattern = 12
 
 // The marks of a document.FullName key, as the engine's regular expressions write them.
 const (
@@ -51,10 +55,11 @@ func guessable(text string, shortest int) bool {
 }
 
 func (r reading) canWiden() bool {
-	return r.typos && slices.ContainsFunc(r.words, func(text string) bool { return guessable(text, shortestWideTypo) })
+	const longestName = 4 // words; wide guesses are the costliest part of a query
+	return r.typos && len(r.words) <= longestName && slices.ContainsFunc(r.words, func(text string) bool { return guessable(text, shortestWideTypo) })
 }
 
-func (b builder) word(w word, typos, last bool) (t tiers) {
+func (b builder) word(w word, typos bool) (t tiers) {
 	t.add(scoreExact, b.spelling.equal(w.text)...)
 	t.add(scorePrefix, b.spelling.startWith(w.text)...)
 	if len(w.skeletons) == 0 {
@@ -86,36 +91,50 @@ func (b builder) word(w word, typos, last bool) (t tiers) {
 	if guessable(likeliest, shortestTypo-1) {
 		t.add(scoreSkeletonTypo, b.skeleton.near(1, likeliest)...)
 	}
-	if b.wide && guessable(w.text, shortestWideTypo) {
-		b.wideGuesses(&t, w, last)
-	}
 	return t
 }
 
-// wideGuesses covers a typo on top of another difficulty.
-func (b builder) wideGuesses(t *tiers, w word, last bool) {
-	const fewest = 2 // of the readings and nominatives, since each costs a fuzzy query
-	likeliest := w.skeletons[0]
-	t.add(scoreMended, b.skeleton.equal(names.Mendings(w.text)...)...)
-	if guessable(likeliest, shortestWideTypo) {
-		nominatives := names.Nominatives(likeliest)
-		t.add(scoreMended, b.skeleton.near(1, w.skeletons[1:min(len(w.skeletons), fewest)]...)...)
-		t.add(scoreDeclinedTypo, b.skeleton.near(1, nominatives[:min(len(nominatives), fewest)]...)...)
+// wideGuesses covers a typo on top of another difficulty. A word that stands
+// alone must be longer for the same guess, as nothing else narrows it down.
+func (b builder) wideGuesses(t *tiers, w word, alone, last bool) {
+	if len(w.skeletons) == 0 || !guessable(w.text, shortestWideTypo) {
+		return
 	}
-	if guessable(likeliest, shortestTwoTypos) {
+	likeliest, mendings := w.skeletons[0], names.Mendings(w.text)
+	t.add(scoreMended, b.skeleton.equal(mendings...)...)
+	if !guessable(likeliest, shortestWideTypo-1) {
+		return
+	}
+	const fewest = 2 // of the readings and nominatives, since each costs a fuzzy query
+	t.add(scoreMended, b.skeleton.near(1, w.skeletons[1:min(len(w.skeletons), fewest)]...)...)
+
+	// A lone Гулиева is a woman rather than a mistyped genitive of Гурьев.
+	if nominatives := names.Nominatives(likeliest); len(nominatives) > 0 && (!alone || !strings.HasSuffix(likeliest, "a")) {
+		t.add(scoreDeclinedTypo, b.skeleton.near(1, nominatives[:min(len(nominatives), fewest)]...)...)
+		var mendedNominatives []string
+		for _, mended := range mendings {
+			forms := names.Nominatives(mended)
+			mendedNominatives = append(mendedNominatives, forms[:min(len(forms), 1)]...)
+		}
+		t.add(scoreDeclinedTypo, b.skeleton.equal(mendedNominatives...)...)
+	}
+	margin := 0
+	if alone {
+		margin = loneMargin
+	}
+	if guessable(w.text, shortestTwoTypos+margin) {
 		t.add(scoreWideGuess, b.skeleton.near(2, likeliest)...)
 	}
-	if last && guessable(likeliest, shortestPrefixTypo) {
+	if last && guessable(w.text, shortestWideTypo+margin) && len(likeliest) <= longestInPattern {
 		t.add(scoreWideGuess, b.skeleton.match(oneTypoThenAnything(likeliest))...)
 	}
 }
 
 // oneTypoThenAnything returns a pattern for the words that start with skeleton
-// but for one edit. The last letter must be right: to forgive that one would
-// be to search for a shorter prefix.
+// but for one edit.
 func oneTypoThenAnything(skeleton string) string {
 	letters := strings.Split(skeleton, "")
-	var variants []string
+	variants := []string{strings.Join(letters[:len(letters)-1], "")}
 	for i := range len(letters) - 1 {
 		head, tail := strings.Join(letters[:i], ""), strings.Join(letters[i+2:], "")
 		variants = append(variants, fmt.Sprintf("%[1]s(.?%[3]s|.%[2]s%[3]s|%[3]s%[2]s)%[4]s", head, letters[i], letters[i+1], tail))
@@ -124,7 +143,13 @@ func oneTypoThenAnything(skeleton string) string {
 }
 
 // begins returns a pattern for the start of a word of a FullName key.
-func (w word) begins() string { return wordMark + "(" + strings.Join(w.prefixes, "|") + ")" }
+func (w word) begins() string {
+	starts := make([]string, len(w.prefixes))
+	for i, prefix := range w.prefixes {
+		starts[i] = fmt.Sprintf("%.*s", longestInPattern, prefix)
+	}
+	return wordMark + "(" + strings.Join(starts, "|") + ")"
+}
 
 // distinct keeps two words of the term from matching one word of the name.
 // Иванов alone fits both words of "Иванов Ив", so the name must have as many
@@ -141,32 +166,37 @@ func (b builder) distinct(words []word) (filters []query) {
 			}
 		}
 		if alike > 1 {
-			filters = append(filters, b.fullName.match(strings.Repeat(".*"+w.begins(), alike)+".*")...)
+			filters = append(filters, b.fullName.match(fmt.Sprintf("(.*%s){%d}.*", w.begins(), alike))...)
 		}
 	}
 	return filters
 }
 
-// bonuses prefers a surname to a patronymic that begins alike, and initials in
-// their usual order: first name, then patronymic.
+// bonuses prefers a surname or a first name to a patronymic that begins alike,
+// and initials in their usual order: first name, then patronymic.
 func (b builder) bonuses(words []word) []query {
 	const longestInitial = len("zh")
 	var surname, bonuses tiers
-	var initials []string
-	for _, w := range words {
-		switch {
-		case len(w.skeletons) == 0:
-		case len(words) > 1 && utf8.RuneCountInString(w.text) <= longestInitial:
-			initials = append(initials, partMark+w.begins()+restOfPart)
-		default:
-			surname.add(bonusSurname, b.fullName.startWith(string(document.WordMark)+w.skeletons[0])...)
+	var given []string // what should follow the surname
+	for i, w := range words {
+		if len(w.skeletons) == 0 {
+			continue
+		}
+		initial := len(words) > 1 && utf8.RuneCountInString(w.text) <= longestInitial
+		if !initial {
+			start := string(document.WordMark) + w.skeletons[0]
+			surname.add(bonusSurnameStart, b.fullName.startWith(start)...)
+			surname.add(bonusWholeSurname, b.fullName.startWith(start+string(document.PartMark))...)
+		}
+		if initial || len(words) == 2 && i == 1 && len(given) == 0 && guessable(w.text, 1) {
+			given = append(given, partMark+w.begins()+restOfPart)
 		}
 	}
 	if len(surname) > 0 {
 		bonuses = append(bonuses, surname.best())
 	}
-	if len(initials) == 1 || len(initials) == 2 {
-		bonuses.add(bonusPosition, b.fullName.match(restOfPart+strings.Join(initials, "")+".*")...)
+	if len(given) == 1 || len(given) == 2 {
+		bonuses.add(bonusPosition, b.fullName.match(restOfPart+strings.Join(given, "")+".*")...)
 	}
 	return bonuses
 }

@@ -34,8 +34,9 @@ const (
 
 	// Bonuses order users within a tier; together they are less than a step
 	// between two tiers of a name.
-	bonusSurname  = 1
-	bonusPosition = 2
+	bonusSurnameStart = 1
+	bonusWholeSurname = 1.5
+	bonusPosition     = 2
 
 	// An exact match in the other layout ranks below any match of the text as
 	// typed, and above a typo in it.
@@ -86,7 +87,10 @@ func (b builder) reading(r reading) query {
 	}
 	words := analyze(r.words)
 	for i, w := range words {
-		t := b.word(w, r.typos, i == len(words)-1)
+		t := b.word(w, r.typos)
+		if b.wide && r.typos {
+			b.wideGuesses(&t, w, r.size() == 1, i == len(words)-1)
+		}
 		if count(w.text, isLatin) == len(w.text) {
 			b.wordInEmail(&t, w.text, len(words) == 1)
 		}

@@ -45,7 +45,10 @@ func parseTerm(term string) ([]reading, error) {
 	for _, retype := range []func(string) string{toRussianLayout, toUSLayout} {
 		retyped := make([]string, len(tokens))
 		for i, token := range tokens {
-			retyped[i] = retype(token)
+			// A word that would turn into punctuation was meant as typed.
+			if retyped[i] = retype(token); len(names.Words(retyped[i])) == 0 {
+				retyped[i] = token
+			}
 		}
 		text := strings.Join(retyped, " ")
 		gain := names.Oddness(typed) - names.Oddness(text)
@@ -55,7 +58,7 @@ func parseTerm(term string) ([]reading, error) {
 		}
 		typos = typos && gain <= doubt
 		for _, r := range readTokens(retyped) {
-			r.retyped, r.typos = true, gain > 0
+			r.retyped, r.typos = true, gain > -doubt/3
 			readings = append(readings, r)
 		}
 	}

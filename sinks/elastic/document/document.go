@@ -17,6 +17,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/usersync/usersync/events"
+	"github.com/usersync/usersync/internal/names"
 )
 
 // SchemaVersion changes whenever an index written by an earlier release needs
@@ -39,6 +40,7 @@ func Append(dst []byte, u *events.User, indexedAt time.Time) []byte {
 	dst = appendText(dst, "FirstName", u.FirstName)
 	dst = appendText(dst, "MiddleName", u.MiddleName)
 	dst = appendText(dst, "LastName", u.LastName)
+	dst = appendTranslit(dst, u)
 	dst = appendText(dst, "PhoneDigits", phoneDigits(u))
 	dst = appendText(dst, "EmailPrefix", localPart(u.Email))
 
@@ -109,14 +111,27 @@ func appendText(dst []byte, name, value string) []byte {
 	return append(appendEscaped(appendName(dst, name), []byte(value)), '"')
 }
 
+// appendTranslit writes the name in Latin letters; the mapping copies it in as
+// it stands. Doing this here spares the engine the ICU plugin.
+func appendTranslit(dst []byte, u *events.User) []byte {
+	var buffer [192]byte
+	words := buffer[:0]
+	for _, part := range [...]string{u.FirstName, u.MiddleName, u.LastName} {
+		words = names.AppendWords(words, part)
+	}
+	// Words are letters and digits, which need no escaping.
+	return append(names.AppendLatin(appendName(dst, "NameTranslit"), words), '"')
+}
+
 // appendTime leaves out an unknown time, and one whose year the engine's date
-// format cannot hold.
+// format cannot hold. The fixed width lets the mapping's first format read it,
+// which costs the engine much less than its default with optional parts.
 func appendTime(dst []byte, name string, t time.Time) []byte {
-	t = t.UTC().Truncate(time.Millisecond)
+	t = t.UTC()
 	if year := t.Year(); year <= 1 || year > 9999 {
 		return dst
 	}
-	return append(t.AppendFormat(appendName(dst, name), time.RFC3339Nano), '"')
+	return append(t.AppendFormat(appendName(dst, name), "2006-01-02T15:04:05.000Z"), '"')
 }
 
 // appendEscaped writes the inside of a JSON string. Bytes that are not UTF-8

@@ -1,0 +1,94 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"log"
+	"time"
+
+	"github.com/cenkalti/backoff/v5"
+	"github.com/elastic/go-elasticsearch/v8/esapi"
+	"github.com/google/uuid"
+
+	"github.com/usersync/usersync/events"
+	"github.com/usersync/usersync/internal/search/searchtest"
+)
+
+// eachBatch makes up the same people on every call. The searched company's are
+// spread evenly among the rest, as years of sign-ups would leave them.
+func (b *bench) eachBatch(use func([]events.User) error) error {
+	const batchSize, usualCompany = 2000, 200
+	c := newCrowd(1)
+	others := make([]uuid.UUID, b.Documents/usualCompany)
+	for i := range others {
+		others[i] = c.id()
+	}
+	var batch []events.User
+	for i := range b.Documents {
+		company := others[c.IntN(len(others))]
+		if i*b.Company%b.Documents < b.Company {
+			company = b.company
+		}
+		if batch = append(batch, c.person(company)); len(batch) == batchSize || i == b.Documents-1 {
+			if err := use(batch); err != nil {
+				return err
+			}
+			batch = batch[:0]
+		}
+	}
+	return nil
+}
+
+func (b *bench) loadSource(ctx context.Context) error {
+	log.Printf("writing %d users to PostgreSQL", b.Documents)
+	if err := searchtest.CreateTable(ctx, b.pool); err != nil {
+		return err
+	}
+	if err := b.eachBatch(func(users []events.User) error {
+		for _, u := range users {
+			if u.CompanyID == b.company && u.IsActive() {
+				b.members = append(b.members, u)
+			}
+		}
+		return searchtest.Insert(ctx, b.pool, users)
+	}); err != nil {
+		return err
+	}
+	_, err := b.pool.Exec(ctx, "VACUUM ANALYZE "+searchtest.Table)
+	return err
+}
+
+// loadIndex returns the engine's CPU for one document, in microseconds. It
+// waits for merges but forces none: a live index has many segments too.
+func (b *bench) loadIndex(ctx context.Context, c *contender) (float64, error) {
+	log.Printf("writing them to the index %s", c.index.Name)
+	if err := c.index.Create(ctx, c.mapping); err != nil {
+		return 0, err
+	}
+	cpu, err := b.engineCPU(func() error {
+		if err := b.eachBatch(func(users []events.User) error { return c.index.Write(ctx, users) }); err != nil {
+			return err
+		}
+		if err := c.index.Refresh(ctx); err != nil {
+			return err
+		}
+		return waitForMerges(ctx, c.index)
+	})
+	return float64(cpu.Microseconds()) / float64(b.Documents), errors.Join(err, c.index.Refresh(ctx))
+}
+
+func waitForMerges(ctx context.Context, index searchtest.Index) error {
+	type stats struct {
+		All struct {
+			Total struct{ Merges struct{ Current int } }
+		} `json:"_all"`
+	}
+	_, err := backoff.Retry(ctx, func() (stats, error) {
+		s, err := searchtest.Call[stats](ctx, index.Transport, esapi.IndicesStatsRequest{Index: []string{index.Name}, Metric: []string{"merge"}})
+		if err == nil && s.All.Total.Merges.Current > 0 {
+			err = errors.New("the engine is still merging")
+		}
+		return s, err
+	}, backoff.WithBackOff(backoff.NewConstantBackOff(time.Second)))
+	return err
+}

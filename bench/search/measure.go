@@ -1,0 +1,118 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"math"
+	"net/http"
+	"net/url"
+	"slices"
+	"text/tabwriter"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/usersync/usersync/internal/search"
+)
+
+type question struct {
+	term   string
+	wanted uuid.UUID
+}
+
+// sample is what one contender did with a set of questions.
+type sample struct {
+	latencies []time.Duration
+	cpu       time.Duration
+	found     int
+	failed    int
+}
+
+// ask sends the questions one at a time. A refusal counts as a failure, with
+// the time that it took: the literal query can have too many clauses.
+func (s *sample) ask(ctx context.Context, c *contender, questions []question) error {
+	for _, q := range questions {
+		request, err := http.NewRequestWithContext(ctx, http.MethodGet, c.url+"?searchTerm="+url.QueryEscape(q.term), nil)
+		if err != nil {
+			return err
+		}
+		request.Header.Set("Authorization", "Bearer "+c.token)
+		start := time.Now()
+		response, err := http.DefaultClient.Do(request)
+		if err != nil {
+			return err
+		}
+		body, err := io.ReadAll(response.Body)
+		s.latencies = append(s.latencies, time.Since(start))
+		_ = response.Body.Close()
+		if err != nil {
+			return err
+		}
+		var page search.Page
+		if response.StatusCode != http.StatusOK || json.Unmarshal(body, &page) != nil {
+			s.failed++
+		}
+		if slices.ContainsFunc(page.Items, func(item search.Item) bool { return item.UserID == q.wanted }) {
+			s.found++
+		}
+	}
+	return nil
+}
+
+func (s *sample) add(other sample) {
+	s.latencies = append(s.latencies, other.latencies...)
+	s.cpu, s.found, s.failed = s.cpu+other.cpu, s.found+other.found, s.failed+other.failed
+}
+
+type figures struct {
+	P50       float64 `json:"p50Ms"`
+	P99       float64 `json:"p99Ms"`
+	EngineCPU float64 `json:"engineCpuMs"` // a query
+	Found     int     `json:"found"`       // queries with the user that they were made from on the first page
+	Failed    int     `json:"failed"`
+}
+
+func (s *sample) figures() figures {
+	slices.Sort(s.latencies)
+	n := float64(len(s.latencies))
+	ms := func(d time.Duration) float64 { return d.Seconds() * 1000 }
+	percentile := func(p float64) float64 { return ms(s.latencies[int(math.Ceil(p*n))-1]) }
+	return figures{percentile(0.5), percentile(0.99), ms(s.cpu) / n, s.found, s.failed}
+}
+
+type row struct {
+	Class      string  `json:"class"`
+	Queries    int     `json:"queries"`
+	Usersync   figures `json:"usersync"`
+	MultiMatch figures `json:"multiMatch"`
+}
+
+type report struct {
+	Options options `json:"options"`
+	// The engine's CPU for one document, merges and the JVM's warm-up included.
+	IndexingMicros struct {
+		Usersync   float64 `json:"usersync"`
+		MultiMatch float64 `json:"multiMatch"`
+	} `json:"indexingEngineCpuMicros"`
+	Rows []row `json:"classes"`
+}
+
+func (r report) writeTable(w io.Writer) error {
+	text := "\t\tusersync\t\t\t\t\tmulti_match\t\t\t\t\t\nclass\tqueries\t"
+	text += "p50 ms\tp99 ms\tCPU ms\tfound\tfailed\tp50 ms\tp99 ms\tCPU ms\tfound\tfailed\t\n"
+	for _, row := range r.Rows {
+		text += fmt.Sprintf("%s\t%d\t", row.Class, row.Queries)
+		for _, f := range []figures{row.Usersync, row.MultiMatch} {
+			text += fmt.Sprintf("%.1f\t%.1f\t%.1f\t%d\t%d\t", f.P50, f.P99, f.EngineCPU, f.Found, f.Failed)
+		}
+		text += "\n"
+	}
+	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', tabwriter.AlignRight)
+	if _, err := fmt.Fprintf(table, "%s\n%d documents, %d of them in the searched company. Engine CPU to index one: usersync %.0f µs, literal mapping %.0f µs.\n",
+		text, r.Options.Documents, r.Options.Company, r.IndexingMicros.Usersync, r.IndexingMicros.MultiMatch); err != nil {
+		return err
+	}
+	return table.Flush()
+}
