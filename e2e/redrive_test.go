@@ -1,0 +1,73 @@
+package e2e
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/usersync/usersync/e2e/rig"
+)
+
+type listedLetter struct{ Processor, Code, UserID, Name, Phone string }
+
+func letters(r *rig.Rig, flags ...string) []listedLetter {
+	return rig.Report[[]listedLetter](r, append([]string{"dlq", "list"}, flags...)...)
+}
+
+func TestAReplayDoesNotMultiplyTheListedLetters(t *testing.T) {
+	r, replica := running(t)
+	nameless, numeric := rig.NewUser(""), rig.NewUser("")
+	nameless.First = ""
+	r.Produce(nameless.Record(), inPayload("Status", 1)(numeric))
+	r.Settle()
+	want := []listedLetter{
+		{"crm", "CRM_IDENTITY_SYNC_EMPTY_FIRST_NAME", nameless.ID, "", "+7***" + nameless.Phone[8:]},
+		{"search", "IDENTITY_USER_SEARCH_NUMERIC_ENUM", numeric.ID, "Ю***", "+7***" + numeric.Phone[8:]},
+	}
+	require.Equal(t, want, letters(r))
+
+	replica.Terminate()
+	r.MustRun("replay", "--processor", "crm")
+	r.Start()
+	r.Settle()
+	require.Equal(t, want, letters(r))
+	require.Equal(t, want[:1], letters(r, "--code", "CRM_IDENTITY_SYNC_EMPTY_FIRST_NAME"))
+	require.Equal(t, want[1:], letters(r, "--code", "numeric_enum"))
+	require.Equal(t, want[1:], letters(r, "--user", numeric.ID))
+	require.NotContains(t, r.MustRun("dlq", "list"), "Юлия")
+}
+
+func TestRedrivePassesTheDedupeButNotTheVersionGuard(t *testing.T) {
+	r, replica := running(t)
+	r.Exec("alter table crm.clients add constraint no_belova check (last_name <> 'Белова')")
+	refused, overtaken, hopeless := rig.NewUser("").Renamed("Белова"), rig.NewUser("").Renamed("Белова"), rig.NewUser("")
+	hopeless.Phone = "none"
+	users := []rig.User{refused, overtaken, hopeless}
+	cards := addCards(r, users)
+	r.Send(users...)
+	r.Settle()
+	newest := overtaken.Renamed("Орлова")
+	r.Send(newest)
+	r.Settle()
+	require.Len(t, letters(r, "--code", "REJECTED"), 2)
+	r.Exec("alter table crm.clients drop constraint no_belova")
+
+	require.Contains(t, r.MustRun("dlq", "redrive", "--dry-run"), "crm: 3 would be redriven")
+	require.Len(t, letters(r), 3)
+	require.Contains(t, r.MustRun("dlq", "redrive", "--processor", "crm"), "crm: 3 redriven")
+	r.Settle()
+
+	r.RequireCard(cards[0], refused)
+	r.RequireCard(cards[1], newest)
+	left := letters(r)
+	require.Len(t, left, 1, "what failed again is listed again")
+	require.Equal(t, hopeless.ID, left[0].UserID)
+	require.Len(t, r.Read(r.Topic), 4, "nothing went through the shared topic")
+	require.Len(t, replica.Lines("search", "consumed"), 4)
+
+	stored := r.DeadLetters(r.CRMGroup)
+	for _, letter := range stored {
+		require.Equal(t, r.Topic, rig.Header(letter, "source-topic"))
+		require.Len(t, letter.Headers, len(stored[0].Headers), "headers do not pile up")
+	}
+}

@@ -1,0 +1,121 @@
+package sinks
+
+import (
+	"context"
+	"math"
+	"math/rand/v2"
+	"testing"
+	"time"
+
+	"github.com/google/uuid"
+	"github.com/stretchr/testify/require"
+
+	"github.com/usersync/usersync/events"
+)
+
+func change(user byte, version, offset int64) Change {
+	return Change{User: events.User{ID: uuid.UUID{user}, Version: version}, Position: Position{Offset: offset}, Received: time.Now()}
+}
+
+func TestANewerSnapshotTakesThePlaceAndTheDutiesOfTheOlder(t *testing.T) {
+	q := NewQueue(10)
+	older, newer := change(1, 1, 5), change(1, 2, 7)
+	older.Intent, newer.Vacated = Intent{Unsure: true, Vacated: []uuid.UUID{{0xa}}}, []uuid.UUID{{0xb}}
+	q.Put(older)
+	q.Put(change(2, 1, 6))
+	dropped, merged := q.Put(newer)
+
+	require.True(t, merged)
+	require.EqualValues(t, 1, dropped.User.Version)
+	batch, _, more := q.take(1, 0)
+	require.True(t, more)
+	require.EqualValues(t, 2, batch[0].User.Version)
+	require.True(t, batch[0].Unsure && batch[0].Superseding)
+	require.ElementsMatch(t, []uuid.UUID{{0xa}, {0xb}}, batch[0].Vacated)
+	require.EqualValues(t, 5, q.FirstUnfinished(Live), "the dropped record waits for the write too")
+	q.finish()
+	require.EqualValues(t, 6, q.FirstUnfinished(Live))
+}
+
+func TestNoOffsetIsReleasedBeforeItsVersionOrALaterOneIsWritten(t *testing.T) {
+	random := rand.New(rand.NewPCG(3, 4))
+	q := NewQueue(1000)
+	var (
+		unfinished [streams][]Change
+		next       [streams]int64
+		inHand     []*Change
+	)
+	written := map[uuid.UUID]int64{}
+	for version := range int64(20_000) {
+		switch roll := random.IntN(10); {
+		case roll < 8:
+			stream := Stream(random.IntN(10) / 9)
+			c := change(byte(random.IntN(30)), version+1, next[stream])
+			c.Position.Stream = stream
+			next[stream]++
+			unfinished[stream] = append(unfinished[stream], c)
+			q.Put(c)
+		case inHand == nil:
+			inHand, _, _ = q.take(1+random.IntN(8), 0)
+		default:
+			for _, c := range inHand {
+				require.Greater(t, c.User.Version, written[c.User.ID], "each user's order")
+				written[c.User.ID] = c.User.Version
+			}
+			inHand = nil
+			q.finish()
+		}
+		for stream := range streams {
+			for len(unfinished[stream]) > 0 && unfinished[stream][0].User.Version <= written[unfinished[stream][0].User.ID] {
+				unfinished[stream] = unfinished[stream][1:]
+			}
+			want := int64(math.MaxInt64)
+			if len(unfinished[stream]) > 0 {
+				want = unfinished[stream][0].Position.Offset
+			}
+			require.Equal(t, want, q.FirstUnfinished(stream))
+		}
+	}
+}
+
+func TestAFullQueueBlocksItsFillerAndEndsTheLinger(t *testing.T) {
+	ended, cancel := context.WithCancel(t.Context())
+	cancel()
+	q := NewQueue(2)
+	q.Put(change(1, 1, 0))
+	require.NoError(t, q.AwaitRoom(ended))
+	batch, _, _ := q.take(10, time.Hour)
+	require.Empty(t, batch)
+
+	q.Put(change(2, 1, 1))
+	require.ErrorIs(t, q.AwaitRoom(ended), context.Canceled)
+	batch, _, _ = q.take(10, time.Hour)
+	require.Len(t, batch, 2)
+	require.NoError(t, q.AwaitRoom(ended))
+}
+
+func TestDeliverIsolatesTheChangeAtFault(t *testing.T) {
+	var batch []*Change
+	for user := range byte(37) {
+		batch = append(batch, new(change(user, 1, 0)))
+	}
+	fault := &events.Fault{Cause: events.CauseRejected}
+	require.NoError(t, Deliver(t.Context(), WriteFunc(func(_ context.Context, part []*Change) error {
+		for _, c := range part {
+			if c == batch[20] {
+				return fault
+			}
+		}
+		for _, c := range part {
+			c.Result.Outcome = Updated
+		}
+		return nil
+	}), batch))
+	for i, c := range batch {
+		if i == 20 {
+			require.Equal(t, Result{Outcome: Failed, Fault: fault}, c.Result)
+		} else {
+			require.Equal(t, Updated, c.Result.Outcome)
+		}
+	}
+}

@@ -1,0 +1,85 @@
+package tables
+
+import (
+	"encoding/hex"
+	"testing"
+
+	"github.com/google/uuid"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+func id(n byte) uuid.UUID { return uuid.UUID{15: n} }
+
+func TestVerdicts(t *testing.T) {
+	var live Row
+	live.Advance(Snapshot{MessageID: id(4), Version: 4, Offset: 5})
+	live.Advance(Snapshot{MessageID: id(5), Version: 5, Offset: 10})
+	erased := live
+	require.True(t, erased.Erase(20))
+
+	for name, c := range map[string]struct {
+		row      Row
+		snapshot Snapshot
+		want     Verdict
+	}{
+		"an unseen user":                      {Row{}, Snapshot{MessageID: id(1), Version: 1}, Newer},
+		"a higher version":                    {live, Snapshot{MessageID: id(6), Version: 6, Offset: 11}, Newer},
+		"a lower version":                     {live, Snapshot{MessageID: id(3), Version: 3, Offset: 11}, Stale},
+		"its own record":                      {live, Snapshot{MessageID: id(5), Version: 5, Offset: 10}, Reread},
+		"its own version earlier":             {live, Snapshot{MessageID: id(9), Version: 5, Offset: 9}, Reread},
+		"its own message later":               {live, Snapshot{MessageID: id(5), Version: 5, Offset: 11}, Duplicate},
+		"an older message with a new version": {live, Snapshot{MessageID: id(4), Version: 6, Offset: 11}, Duplicate},
+		"its own version in a new message":    {live, Snapshot{MessageID: id(9), Version: 5, Offset: 11}, Resent},
+		"a redrive at an equal version":       {live, Snapshot{MessageID: id(5), Version: 5, Offset: 11, Redriven: true}, Reread},
+		"a redrive at a lower version":        {live, Snapshot{MessageID: id(4), Version: 4, Offset: 5, Redriven: true}, Stale},
+		"the erased version again":            {erased, Snapshot{MessageID: id(5), Version: 5, Offset: 10}, Stale},
+		"a higher version before the erasure": {erased, Snapshot{MessageID: id(6), Version: 6, Offset: 15, Redriven: true}, Stale},
+		"a higher version after the erasure":  {erased, Snapshot{MessageID: id(6), Version: 6, Offset: 21}, Newer},
+	} {
+		assert.Equal(t, c.want, c.row.Judge(c.snapshot), name)
+	}
+}
+
+func TestANullValueErasesUnlessOvertaken(t *testing.T) {
+	row := Row{Version: 5, Offset: 10, Company: id(1)}
+	require.False(t, row.Erase(9))
+	require.True(t, row.Erase(11))
+	require.True(t, row.Erase(11), "read again, it is repeated")
+	require.Equal(t, Row{Version: 5, Offset: 11, Deleted: true, Former: []uuid.UUID{id(1)}}, row)
+}
+
+func TestHistoryIsBoundedAndNeverListsTheCurrentCompany(t *testing.T) {
+	var row Row
+	for n := range byte(30) {
+		row.Advance(Snapshot{MessageID: id(n), Version: int64(n) + 1, Company: id(n%10 + 1)})
+		require.NotContains(t, row.Former, row.Company)
+	}
+	require.Len(t, row.Messages, maxMessages)
+	require.Len(t, row.Former, maxFormer)
+	require.Equal(t, id(9), row.Former[0])
+}
+
+// Rows that users have stored must open in every later release: add cases here and change none.
+func TestStoredFormatsStillOpen(t *testing.T) {
+	for stored, want := range map[string]Row{
+		"01010000" + "00" + "07": {Offset: 7, Deleted: true},
+		"01020101" + "05" + "ac02" + "0102030405060708" + "000000000000000000000000000000aa" + "000000000000000000000000000000bb": {
+			Version: 5, Offset: 300, Messages: []uint64{0x0102030405060708}, Company: id(0xaa), Former: []uuid.UUID{id(0xbb)},
+		},
+	} {
+		data, err := hex.DecodeString(stored)
+		require.NoError(t, err)
+		var row Row
+		require.NoError(t, row.UnmarshalBinary(data))
+		require.Equal(t, want, row)
+		encoded, err := row.MarshalBinary()
+		require.NoError(t, err)
+		require.Equal(t, data, encoded)
+		for cut := range data {
+			require.Error(t, row.UnmarshalBinary(data[:cut]))
+		}
+	}
+	require.Equal(t, uint64(0x88201eb960ff62b2), digest(id(1)), "stored digests must keep their meaning")
+	require.ErrorContains(t, new(Row).UnmarshalBinary([]byte{9, 0, 0, 0, 1, 1}), "format 9")
+}
