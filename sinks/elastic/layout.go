@@ -158,22 +158,39 @@ func (s *Sink) Migrate(ctx context.Context, shards int) error {
 	return s.Check(ctx)
 }
 
-// ErrIndexExists is CreateIndex's error for a name that is taken.
+// ErrIndexExists is the error for creating an index whose name or role is taken.
 var ErrIndexExists = errors.New("the index exists")
 
 // CreateIndex creates an index with this release's mapping and gives it a role, in one step.
 func (s *Sink) CreateIndex(ctx context.Context, name string, shards int, role Role) error {
-	var body map[string]json.RawMessage
-	if err := json.Unmarshal(document.IndexBody(shards), &body); err != nil {
+	body, err := s.indexBody(shards, role)
+	if err != nil {
 		return err
 	}
-	body["aliases"] = fmt.Appendf(nil, `{%s:{}}`, json.Escape(s.Alias(role)))
+	return s.create(ctx, name, body)
+}
+
+type indexBody struct {
+	Settings map[string]json.RawMessage `json:"settings"`
+	Mappings map[string]json.RawMessage `json:"mappings"`
+	Aliases  map[string]json.RawMessage `json:"aliases"`
+}
+
+func (s *Sink) indexBody(shards int, role Role) (indexBody, error) {
+	body := indexBody{Aliases: map[string]json.RawMessage{s.Alias(role): json.RawMessage(soleHolder)}}
+	err := json.Unmarshal(document.IndexBody(shards), &body)
+	return body, err
+}
+
+func (s *Sink) create(ctx context.Context, name string, body indexBody) error {
 	encoded, err := json.Marshal(body)
 	if err != nil {
 		return err
 	}
 	_, err = call[struct{}](ctx, s.transport, esapi.IndicesCreateRequest{Index: name, Body: bytes.NewReader(encoded)})
-	if refused, ok := errors.AsType[*StatusError](err); ok && refused.Type == "resource_already_exists_exception" {
+	// The second is how the engine refuses an alias a second write index.
+	if refused, ok := errors.AsType[*StatusError](err); ok &&
+		(refused.Type == "resource_already_exists_exception" || refused.Type == "illegal_state_exception") {
 		return ErrIndexExists
 	}
 	return err

@@ -1,0 +1,78 @@
+package elastic
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"net/http"
+	"strings"
+
+	"github.com/elastic/go-elasticsearch/v8/esapi"
+	"github.com/segmentio/encoding/json"
+
+	"github.com/usersync/usersync/events"
+)
+
+const builderInfix = "-build-"
+
+// Only returns a sink that serves the index in a role and writes to no other.
+func (s *Sink) Only(role Role) *Sink { return New(s.transport, s.Alias(role), s.source) }
+
+// CreateNext creates an index in the Next role, or returns ErrIndexExists if the
+// name or the role is taken. The sink that it returns reaches that index alone,
+// through an alias of its own, so a builder that has been replaced cannot write
+// to its successor's index.
+//
+// Until Harden the index is not refreshed, and a crash of its node can lose acknowledged writes.
+func (s *Sink) CreateNext(ctx context.Context, name string, shards int, state State) (*Sink, error) {
+	own := name + builderInfix + strings.ToLower(rand.Text()[:8])
+	body, err := s.indexBody(shards, Next)
+	if err != nil {
+		return nil, err
+	}
+	var meta map[string]json.RawMessage
+	if err := json.Unmarshal(body.Mappings["_meta"], &meta); err != nil {
+		return nil, err
+	}
+	if body.Mappings["_meta"], err = withState(meta, state); err != nil {
+		return nil, err
+	}
+	body.Aliases[own] = json.RawMessage(`{}`)
+	body.Settings["refresh_interval"] = json.RawMessage(`"-1"`)
+	body.Settings["translog.durability"] = json.RawMessage(`"async"`)
+	return New(s.transport, own, s.source), s.create(ctx, name, body)
+}
+
+// Fill writes the documents of those users who are in a company, never over a
+// higher version, and looks for no other copy. One that the engine refuses is left out.
+func (s *Sink) Fill(ctx context.Context, users []events.User) error {
+	request := newBulk(len(users))
+	for i := range users {
+		if users[i].InCompany() {
+			request.index(i, Index{}, s.alias, &users[i])
+		}
+	}
+	err := request.sendAll(ctx, s.transport)
+	if hasStatus(err, http.StatusRequestEntityTooLarge) {
+		if half := len(users) / 2; half > 0 {
+			return errors.Join(s.Fill(ctx, users[:half]), s.Fill(ctx, users[half:]))
+		}
+		return nil
+	}
+	return err
+}
+
+// Harden gives an index from CreateNext the default settings, and puts all that it holds on disk.
+func (s *Sink) Harden(ctx context.Context) error {
+	err := acknowledged(ctx, s.transport, esapi.IndicesPutSettingsRequest{
+		Index: []string{s.alias}, Body: strings.NewReader(`{"index.refresh_interval":null,"index.translog.durability":null}`),
+	})
+	if err != nil {
+		return err
+	}
+	report, err := call[shardReport](ctx, s.transport, esapi.IndicesFlushRequest{Index: []string{s.alias}})
+	if err != nil {
+		return err
+	}
+	return report.err()
+}
