@@ -3,6 +3,7 @@ package main
 import (
 	"crypto/tls"
 	"crypto/x509"
+	"errors"
 	"fmt"
 	"os"
 	"reflect"
@@ -65,11 +66,23 @@ func (p *problems) secret(setting, value, file string) string {
 	if value != "" {
 		p.add(setting, "and %s%s_FILE are both set: keep one", envPrefix, setting)
 	}
-	data, err := os.ReadFile(file)
-	if err != nil {
-		p.add(setting+"_FILE", "cannot be read: %v", err)
+	data, readable := p.file(setting+"_FILE", file)
+	value = strings.TrimSpace(strings.TrimPrefix(string(data), "\uFEFF"))
+	if readable && value == "" {
+		// To go on would leave a guard open, or fall back on a default server.
+		p.add(setting+"_FILE", "names an empty file: write the value into it")
 	}
-	return strings.TrimSpace(strings.TrimPrefix(string(data), "\uFEFF"))
+	return value
+}
+
+// file reads the file that a setting names. It does not quote the path, which
+// is the secret itself where a setting was mistaken for its twin.
+func (p *problems) file(setting, path string) (data []byte, readable bool) {
+	data, err := os.ReadFile(path)
+	if failed, ok := errors.AsType[*os.PathError](err); ok {
+		p.add(setting, "must be the path of a readable file: %v", failed.Err)
+	}
+	return data, err == nil
 }
 
 // tls returns a client configuration that trusts the system's roots, or only those in caFile.
@@ -77,9 +90,7 @@ func (p *problems) tls(caSetting, caFile string) *tls.Config {
 	config := &tls.Config{MinVersion: tls.VersionTLS12}
 	if caFile != "" {
 		config.RootCAs = x509.NewCertPool()
-		if pem, err := os.ReadFile(caFile); err != nil {
-			p.add(caSetting, "cannot be read: %v", err)
-		} else if !config.RootCAs.AppendCertsFromPEM(pem) {
+		if pem, readable := p.file(caSetting, caFile); readable && !config.RootCAs.AppendCertsFromPEM(pem) {
 			p.add(caSetting, "holds no certificate: give a PEM file")
 		}
 	}
@@ -108,6 +119,15 @@ func (p *problems) mappers() []kong.Option {
 		}
 	}
 	return []kong.Option{
+		// kong's own error quotes a value that starts with a hyphen, as a password may.
+		kong.TypeMapper(reflect.TypeFor[string](), kong.MapperFunc(func(ctx *kong.DecodeContext, target reflect.Value) error {
+			var text string
+			if ctx.Scan.PopValueInto("string", &text) != nil {
+				return fmt.Errorf("needs a value; write one that starts with a hyphen as --%s=VALUE", ctx.Value.Name)
+			}
+			target.SetString(text)
+			return nil
+		})),
 		kong.KindMapper(reflect.Int, lenient("a whole number", func(s string) (int64, error) { return strconv.ParseInt(s, 10, 0) })),
 		kong.TypeMapper(reflect.TypeFor[time.Duration](), lenient("a duration such as 30s or 2h", func(s string) (int64, error) {
 			d, err := time.ParseDuration(s)

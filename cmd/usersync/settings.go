@@ -83,8 +83,10 @@ func (s *kafkaSettings) kafka(p *problems) topology.Kafka {
 		k.TLS = p.tls("KAFKA_CA_FILE", s.KafkaCAFile)
 	}
 	if s.KafkaCertFile+s.KafkaKeyFile != "" {
-		pair, err := tls.LoadX509KeyPair(s.KafkaCertFile, s.KafkaKeyFile)
-		if err != nil {
+		cert, hasCert := p.file("KAFKA_CERT_FILE", s.KafkaCertFile)
+		key, hasKey := p.file("KAFKA_KEY_FILE", s.KafkaKeyFile)
+		pair, err := tls.X509KeyPair(cert, key)
+		if err != nil && hasCert && hasKey {
 			p.add("KAFKA_CERT_FILE", "and %sKAFKA_KEY_FILE must be a PEM certificate and its unencrypted key: %v", envPrefix, err)
 		}
 		k.TLS.Certificates = []tls.Certificate{pair}
@@ -138,7 +140,10 @@ func openPool(ctx context.Context, p *problems, setting, dsn, file string) *pgxp
 		p.missing(setting, "a connection string such as postgres://user:password@host:5432/database")
 		return nil
 	}
-	pool, err := postgres.Open(ctx, p.secret(setting, dsn, file))
+	if dsn = p.secret(setting, dsn, file); dsn == "" {
+		return nil
+	}
+	pool, err := postgres.Open(ctx, dsn)
 	if err != nil {
 		p.add(setting, "is %v", err)
 	}
@@ -168,11 +173,12 @@ func (s *engineSettings) transport(p *problems) esapi.Transport {
 		p.missing("ES_URLS", "the nodes as http://host:9200,http://host:9200")
 	}
 	for i, text := range s.ESURLs {
-		// A URL can hold a password, so it is not quoted.
-		if u, err := url.Parse(strings.TrimRight(strings.TrimSpace(text), "/")); err == nil && u.Host != "" && (u.Scheme == "http" || u.Scheme == "https") {
+		// A URL can hold a password, so it is not quoted. An @ after the host means that part of one was taken for the host.
+		u, err := url.Parse(strings.TrimRight(strings.TrimSpace(text), "/"))
+		if err == nil && u.Host != "" && (u.Scheme == "http" || u.Scheme == "https") && !strings.Contains(u.Path+u.RawQuery+u.Fragment, "@") {
 			c.URLs = append(c.URLs, u)
 		} else {
-			p.add("ES_URLS", "has a wrong URL in place %d: write http://host:9200 or https://host:9200", i+1)
+			p.add("ES_URLS", "has a wrong URL in place %d: write http://host:9200 or https://host:9200, and give any password in %sES_PASSWORD", i+1, envPrefix)
 		}
 	}
 	if !aliasName.MatchString(s.ESAlias) {
