@@ -75,6 +75,9 @@ func main() {
 	}
 	command, err := parser.Parse(args)
 	if err != nil {
+		if _, stray, ok := strings.Cut(err.Error(), "unexpected argument "); ok && strings.ContainsAny(stray, "=:@") {
+			err = errors.New("unexpected argument, not shown since it may hold a password: quote a value that has spaces")
+		}
 		fmt.Fprintf(os.Stderr, "usersync: %v\nSee `usersync --help`.\n", err)
 		os.Exit(exitUsage)
 	}
