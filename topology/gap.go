@@ -7,7 +7,6 @@ import (
 	"github.com/IBM/sarama"
 
 	"github.com/usersync/usersync/internal/remedy"
-	"github.com/usersync/usersync/sinks"
 )
 
 // gapAlarm is how long a gap is reported, unless a replay clears it sooner.
@@ -60,24 +59,25 @@ func gapIn(metadata string) *Gap {
 	return g.current()
 }
 
-// checkForGap notices that sarama, silently, has started a claim at the oldest offset in spite of a commit.
-func (s *session) checkForGap(p *partition, stream sinks.Stream, claim sarama.ConsumerGroupClaim) error {
-	commit := s.committed.GetBlock(claim.Topic(), p.id)
-	if commit == nil || commit.Offset < 0 {
-		return nil
-	}
-	gap := gapIn(commit.Metadata)
-	if claim.InitialOffset() == sarama.OffsetOldest {
-		oldest, err := s.member.cluster.client.GetOffset(claim.Topic(), p.id, sarama.OffsetOldest)
-		if err != nil {
+// position sets where a claim starts, so that even a partition with no records
+// has a commit to measure a gap from. It notices that sarama, silently, has
+// started at the oldest offset in spite of a commit.
+func (s *session) position(in *input, claim sarama.ConsumerGroupClaim) (err error) {
+	topic, id, start := claim.Topic(), claim.Partition(), claim.InitialOffset()
+	if start == sarama.OffsetOldest {
+		if start, err = s.member.cluster.client.GetOffset(topic, id, sarama.OffsetOldest); err != nil {
 			return err
 		}
-		gap = &Gap{From: commit.Offset, To: oldest, Found: time.Now().UTC()}
-		s.member.recorder.Log.Error("records lost to retention", "topic", claim.Topic(), "partition", p.id, "error", gap.Err())
-		// Each of the two moves the position one way only.
-		s.ResetOffset(claim.Topic(), p.id, oldest, gap.metadata())
-		s.ConsumerGroupSession.MarkOffset(claim.Topic(), p.id, oldest, gap.metadata())
 	}
-	p.inputs[stream].gap.Store(gap)
+	if commit := s.committed.GetBlock(topic, id); commit != nil && commit.Offset >= 0 {
+		gap := gapIn(commit.Metadata)
+		if claim.InitialOffset() == sarama.OffsetOldest {
+			gap = &Gap{From: commit.Offset, To: start, Found: time.Now().UTC()}
+			s.member.recorder.Log.Error("records lost to retention", "topic", topic, "partition", id, "error", gap.Err())
+			s.ResetOffset(topic, id, start, gap.metadata()) // a mark moves only forward
+		}
+		in.gap.Store(gap)
+	}
+	in.next.Store(start)
 	return nil
 }

@@ -65,6 +65,9 @@ type health struct {
 	// contact is when the group's coordinator last confirmed a session.
 	contact time.Time
 	group   *GroupState
+	groupAt time.Time
+	// stalled are the partitions, this replica's or nobody's, that have a lag and do not move, for no known cause.
+	stalled []int32
 	rate    float64
 	flood   string
 }
@@ -89,7 +92,14 @@ func (r *Runner) Status() Status {
 
 	h := &r.health
 	h.mu.Lock()
-	status.Group, status.Rate, status.Flooded = h.group, h.rate, h.flood != ""
+	status.Rate, status.Flooded = h.rate, h.flood != ""
+	if time.Since(h.groupAt) < groupMemory {
+		status.Group = h.group
+	}
+	if status.Group != nil && len(h.stalled) > 0 {
+		status.Problems = append(status.Problems, fmt.Sprintf(
+			"stalled: partitions %v have a lag and commit nothing; see the warnings in the log, and check the sink and the partitions' leaders", h.stalled))
+	}
 	if h.failure != nil {
 		status.Problems = append(status.Problems, h.failure.Error())
 		lag = max(lag, time.Since(h.contact)) // whatever was produced since then is waiting

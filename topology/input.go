@@ -15,7 +15,7 @@ type input struct {
 	// originals has each record that goka has been given, in the same order.
 	// goka's own view of a record drops repeated headers and null keys.
 	originals chan *sarama.ConsumerMessage
-	// next is the offset after the last record that was handed over in full, or 0.
+	// next is the offset after the last record that was handed over in full, or -1 before the claim starts.
 	next atomic.Int64
 	// end is the partition's high-water mark.
 	end atomic.Int64
@@ -28,7 +28,9 @@ type input struct {
 
 func newInput() *input {
 	// Room for all that goka's channels and goroutines can hold, so that the relay blocks in one place.
-	return &input{originals: make(chan *sarama.ConsumerMessage, 2*handoverBuffer+8), unsaved: map[int64]struct{}{}}
+	in := &input{originals: make(chan *sarama.ConsumerMessage, 2*handoverBuffer+8), unsaved: map[int64]struct{}{}}
+	in.next.Store(-1)
+	return in
 }
 
 type relayedClaim struct {

@@ -73,44 +73,11 @@ func (c *Cluster) groupState(g Group) (GroupState, error) {
 		if p.Committed >= 0 && p.Committed != p.Position() {
 			p.Gap = &Gap{From: p.Committed, To: p.Start, Found: time.Now().UTC()}
 		}
-		if p.Lag = p.End - p.Position(); p.Lag > 0 && c.nothingToRead(g.Source, p) {
-			p.Lag = 0
-		}
+		p.Lag = p.End - p.Position()
 		state.Lag += p.Lag
 		state.Partitions = append(state.Partitions, p)
 	}
 	return state, nil
-}
-
-// nothingToRead reports whether a short tail holds only transaction markers and
-// aborted records. sarama never delivers those, so no commit passes them.
-func (c *Cluster) nothingToRead(topic string, p PartitionState) bool {
-	const shortTail = 16
-	if p.Lag > shortTail {
-		return false
-	}
-	leader, err := c.client.Leader(topic, p.Partition)
-	if err != nil {
-		return false
-	}
-	request := &sarama.FetchRequest{Version: 4, MaxBytes: 64 << 10, Isolation: sarama.ReadCommitted}
-	request.AddBlock(topic, p.Partition, p.Position(), request.MaxBytes, -1)
-	response, err := leader.Fetch(request)
-	if err != nil || response.GetBlock(topic, p.Partition) == nil {
-		return false
-	}
-	block, reached := response.GetBlock(topic, p.Partition), int64(-1)
-	for _, records := range block.RecordsSet {
-		batch := records.RecordBatch
-		if batch == nil || !batch.Control && !(batch.IsTransactional && slices.ContainsFunc(block.AbortedTransactions,
-			func(t *sarama.AbortedTransaction) bool {
-				return t.ProducerID == batch.ProducerID && t.FirstOffset == batch.FirstOffset
-			})) {
-			return false
-		}
-		reached = batch.LastOffset()
-	}
-	return reached >= p.End-1
 }
 
 func (c *Cluster) committed(g Group) (*sarama.OffsetFetchResponse, error) {

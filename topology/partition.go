@@ -131,7 +131,7 @@ func (p *partition) finishedUpTo(stream sinks.Stream) (int64, bool) {
 	in := p.inputs[stream]
 	// Read first: a record enters the other two before it counts here.
 	next := in.next.Load()
-	return in.savedUpTo(min(next, p.queue.FirstUnfinished(stream))), next > 0
+	return in.savedUpTo(min(next, p.queue.FirstUnfinished(stream))), next >= 0
 }
 
 // Behind implements sinks.Partition.

@@ -67,7 +67,11 @@ func (s *session) Setup(inner sarama.ConsumerGroupSession) (err error) {
 		writer := sinks.Writer{Queue: p.queue, Partition: p, Batching: m.Batching, Backoff: m.settings.Backoff}
 		s.workers.Go(func() { writer.Run(s.Context()) })
 	}
-	if err := s.processor.Setup(s); err != nil && s.Context().Err() == nil {
+	err = s.processor.Setup(s)
+	if s.Context().Err() != nil {
+		return nil // goka has cut the recovery short
+	}
+	if err != nil {
 		return err
 	}
 	s.recovered.Store(true)
@@ -81,11 +85,12 @@ func (s *session) ConsumeClaim(_ sarama.ConsumerGroupSession, claim sarama.Consu
 	if !ok {
 		return errors.New("the group's topics have different numbers of partitions")
 	}
-	stream := s.member.Group.stream(claim.Topic())
-	if err := s.checkForGap(p, stream, claim); err != nil {
+	in := p.inputs[s.member.Group.stream(claim.Topic())]
+	if err := s.position(in, claim); err != nil {
 		return err
 	}
-	return s.processor.ConsumeClaim(s, p.inputs[stream].relay(s.Context(), claim))
+	go s.passUndelivered(in, claim)
+	return s.processor.ConsumeClaim(s, in.relay(s.Context(), claim))
 }
 
 // Cleanup implements sarama.ConsumerGroupHandler. sarama commits the last marks after it.

@@ -13,6 +13,10 @@ import (
 
 const (
 	watchInterval = time.Second
+	// groupMemory is how long the broker's last answer stands while the next one hangs.
+	groupMemory = 10 * time.Second
+	// stallSessions is how many session timeouts a partition with a lag may stand still. No takeover lasts so long.
+	stallSessions = 3
 	// Dead letters are a flood when floodWindow has seen floodLetters of them, and they are floodPercent of its records.
 	floodWindow  = 5 * time.Minute
 	floodLetters = 20
@@ -21,7 +25,7 @@ const (
 
 // watch keeps the figures current that no single record updates.
 func (r *Runner) watch(ctx context.Context) {
-	go every(ctx, 2*watchInterval, func() { r.pollGroup(ctx) })
+	go r.watchGroup(ctx)
 
 	type totals struct {
 		at               time.Time
@@ -49,16 +53,41 @@ func (r *Runner) watch(ctx context.Context) {
 	})
 }
 
-func (r *Runner) pollGroup(ctx context.Context) {
-	var group *GroupState
-	if cluster, err := r.Cluster(); err == nil {
-		if state, err := cluster.GroupState(ctx, r.Group); err == nil {
-			group = &state
-		}
+// watchGroup follows the broker's view of the group. That shows a stall whatever
+// its cause, and sarama retries a refused fetch or commit for ever.
+func (r *Runner) watchGroup(ctx context.Context) {
+	type progress struct {
+		position int64
+		at       time.Time
 	}
-	r.health.mu.Lock()
-	defer r.health.mu.Unlock()
-	r.health.group = group
+	moved := map[int32]progress{}
+	every(ctx, 2*watchInterval, func() {
+		var (
+			group   *GroupState
+			stalled []int32
+		)
+		if cluster, err := r.Cluster(); err == nil {
+			if state, err := cluster.GroupState(ctx, r.Group); err == nil {
+				group = &state
+			}
+		}
+		if state := r.Status().State; group == nil || state == Paused || state == Recovering {
+			clear(moved)
+		} else {
+			for _, p := range group.Partitions {
+				if last, seen := moved[p.Partition]; !seen || p.Lag == 0 || p.Position() != last.position {
+					moved[p.Partition] = progress{p.Position(), time.Now()}
+				} else if p.Owner != r.settings.Kafka.ClientID && p.Owner != "" {
+					delete(moved, p.Partition)
+				} else if time.Since(last.at) > stallSessions*r.settings.SessionTimeout {
+					stalled = append(stalled, p.Partition)
+				}
+			}
+		}
+		r.health.mu.Lock()
+		defer r.health.mu.Unlock()
+		r.health.group, r.health.groupAt, r.health.stalled = group, time.Now(), stalled
+	})
 }
 
 func every(ctx context.Context, interval time.Duration, do func()) {
