@@ -1,0 +1,138 @@
+package faults
+
+import (
+	"net/http"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/usersync/usersync/e2e/rig"
+	"github.com/usersync/usersync/internal/stack"
+	"github.com/usersync/usersync/internal/stack/faultproxy"
+	"github.com/usersync/usersync/internal/testenv"
+)
+
+// ownBroker returns a CRM rig on a broker that the test may break.
+func ownBroker(t *testing.T) (*rig.Rig, *stack.Kafka, *faultproxy.Proxy) {
+	t.Helper()
+	t.Parallel()
+	broker, network := testenv.ProxiedKafka(t)
+	return rig.New(t, crmOnly, rig.Env{"KAFKA_BROKERS": network.Addr()}), broker, network
+}
+
+func awaitRestarts(r *rig.Rig, p *rig.Replica, more float64) {
+	r.T.Helper()
+	restarts := series("restarts_total", "crm")
+	want := p.Metric(restarts) + more
+	r.Await("the processor has restarted", func() bool { return health(r, p).Status == "degraded" && p.Metric(restarts) >= want })
+}
+
+// update renames the users and requires that their cards follow.
+func update(r *rig.Rig, users []rig.User) []rig.User {
+	r.T.Helper()
+	users = each(users, renamed)
+	r.Send(users...)
+	r.Settle(r.CRMGroup)
+	requireCards(r, users...)
+	return users
+}
+
+func TestSilenceFromTheBrokerShowsAndEndsByItself(t *testing.T) {
+	r, _, network := ownBroker(t)
+	p := r.Start()
+	users := update(r, withCards(r, staff(10)))
+
+	network.Swallow()
+	p.AwaitHealth("has not confirmed this replica's session")
+	status, _ := p.Get("/readyz")
+	require.Equal(t, http.StatusServiceUnavailable, status)
+	// By then every connection's read has timed out: the longest limit is two session timeouts and five seconds.
+	r.Await("the lag grows with the silence", func() bool { return p.Metric("crm_identity_sync_lag_seconds") > 20 })
+	_, page := p.Get("/metrics")
+	require.NotContains(t, page, "usersync_partition_lag{", "an old lag of zero would hide the stall")
+
+	network.Restore()
+	update(r, users)
+	awaitHealthy(r, p)
+}
+
+func TestAStopInABrokerOutageIsClean(t *testing.T) {
+	r, _, network := ownBroker(t)
+	users := withCards(r, staff(10))
+	for _, outage := range []func(){network.Refuse, network.Swallow} {
+		p := r.Start()
+		users = update(r, users)
+		outage()
+		late := r.Start() // which never reaches the broker
+		p.Terminate()
+		late.Terminate()
+		network.Restore()
+	}
+	r.Start()
+	update(r, users)
+}
+
+func TestABrokerRestartUnderABacklogLosesNothing(t *testing.T) {
+	r, broker, _ := ownBroker(t)
+	users := withCards(r, staff(3000))
+	r.Send(users...)
+	p := r.Start(rig.Env{"BUFFER": "30"})
+	r.Await("the work has begun", func() bool { return outcomes(p, "crm", "updated") > 0 })
+	broker.Stop()
+	awaitRestarts(r, p, 1)
+	require.NoError(t, broker.Start(t.Context()))
+	r.Settle(r.CRMGroup)
+	requireCards(r, users...)
+
+	rows := map[string]bool{}
+	for _, row := range r.Read(table(r.CRMGroup)) {
+		rows[string(row.Key)] = true
+	}
+	require.Len(t, rows, len(users), "every committed record's row is in the table topic")
+}
+
+func TestRestartsOfTheProcessorLeakNothingAndKeepGokasPages(t *testing.T) {
+	r, _, network := ownBroker(t)
+	p := r.Start()
+	users := update(r, withCards(r, staff(12)))
+	goroutines, files := p.Metric("go_goroutines"), p.Metric("process_open_fds")
+
+	const outages = 4
+	for range outages {
+		network.Refuse()
+		awaitRestarts(r, p, 2)
+		requirePage(r, p, "/monitor/", "<html")
+		network.Restore()
+		users = update(r, users)
+	}
+	// Less than one for each outage, on top of what an idle replica wavers by.
+	r.Await("the old processors have let go of everything", func() bool {
+		return p.Metric("go_goroutines") < goroutines+outages && p.Metric("process_open_fds") < files+outages+2*rig.Partitions
+	})
+
+	requirePage(r, p, "/monitor/", r.CRMGroup)
+	requirePage(r, p, "/monitor/data/processor/0", r.Topic)
+	requirePage(r, p, "/query/"+table(r.CRMGroup)+"/"+users[0].ID, "Version&#34;: 6")
+}
+
+func TestRebalancesUnderLoadLoseAndLeakNothing(t *testing.T) {
+	r := migrated(t, crmOnly, rig.Env{"BUFFER": "60"})
+	p := r.Start()
+	users := update(r, withCards(r, staff(600)))
+	goroutines := p.Metric("go_goroutines")
+
+	const visits = 4
+	for range visits {
+		visitor := r.Start()
+		users = each(users, renamed)
+		r.Send(users...)
+		awaitOwned(r, visitor, "crm", rig.Partitions/2)
+		users = each(users, renamed)
+		r.Send(users...)
+		visitor.Terminate()
+		r.Settle(r.CRMGroup)
+		requireCards(r, users...)
+	}
+	awaitOwned(r, p, "crm", rig.Partitions)
+	r.Await("the old sessions have let go of everything", func() bool { return p.Metric("go_goroutines") < goroutines+visits })
+}

@@ -1,0 +1,231 @@
+package faults
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"os/exec"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/stretchr/testify/require"
+
+	"github.com/usersync/usersync/e2e/rig"
+	"github.com/usersync/usersync/internal/stack"
+)
+
+func TestARebalanceOrAStopInAnOutageCommitsNothingUnwritten(t *testing.T) {
+	for name, behind := range map[string]int{"alone": 0, "with records behind it": 100} {
+		t.Run(name, func(t *testing.T) {
+			r := migrated(t, crmOnly, rig.Env{"BUFFER": "60"})
+			database := proxyDatabase(r)
+			users := withCards(r, each(staff(rig.Partitions+behind), func(u rig.User) rig.User { return at(5, u) }))
+			first := r.Start().AwaitReady()
+			database.Refuse()
+			r.Send(users[:rig.Partitions]...)
+			waiting := len(users)
+			if behind > 0 {
+				// A stale record is finished at once, and must not carry the commit past the one before it.
+				r.Send(each(users[:rig.Partitions], func(u rig.User) rig.User { return at(4, u) })...)
+				r.Send(users[rig.Partitions:]...)
+				waiting += rig.Partitions
+			}
+			requirePaused(r, first, "crm", "PostgreSQL", waiting)
+
+			second := r.Start()
+			awaitOwned(r, second, "crm", rig.Partitions/2)
+			requirePaused(r, second, "crm", "PostgreSQL", waiting)
+			first.Terminate()
+			awaitOwned(r, second, "crm", rig.Partitions)
+			requirePaused(r, second, "crm", "PostgreSQL", waiting)
+
+			database.Restore()
+			r.Settle(r.CRMGroup)
+			requireCards(r, users...)
+		})
+	}
+}
+
+func TestAWrongSchemaPausesAndMakesNoDeadLetter(t *testing.T) {
+	r := migrated(t, crmOnly)
+	users := withCards(r, staff(12))
+	p := r.Start()
+	for _, change := range []struct{ spoil, cause, mend string }{
+		{"alter table crm.clients rename last_name to surname", "42703", "alter table crm.clients rename surname to last_name"},
+		{"alter table crm.client_search_documents rename to documents", "42P01", "alter table crm.documents rename to client_search_documents"},
+		{
+			"truncate crm.client_search_documents; alter table crm.client_search_documents add extra int not null", "23502",
+			"alter table crm.client_search_documents drop extra",
+		},
+	} {
+		r.Exec(change.spoil)
+		users = each(users, renamed)
+		r.Send(users...)
+		requirePaused(r, p, "crm", change.cause, len(users))
+		p.AwaitHealth("docs/schema.md")
+		r.Exec(change.mend)
+		r.Settle(r.CRMGroup)
+		requireCards(r, users...)
+	}
+}
+
+func awaitLockWaiters(r *rig.Rig, n int) {
+	r.Await("the writes wait for the agent", func() bool {
+		return r.Count("select count(*) from pg_stat_activity where datname = current_database() and wait_event_type = 'Lock'") == n
+	})
+}
+
+// beginAgent opens a transaction of the host application's, and returns a way to run SQL in it.
+func beginAgent(r *rig.Rig) func(sql string, args ...any) {
+	tx, err := r.DB.BeginTx(r.T.Context(), pgx.TxOptions{})
+	require.NoError(r.T, err)
+	r.T.Cleanup(func() { _ = tx.Rollback(context.Background()) })
+	return func(sql string, args ...any) {
+		r.T.Helper()
+		_, err := tx.Exec(r.T.Context(), sql, args...)
+		require.NoError(r.T, err)
+	}
+}
+
+func TestADeadlockWithAnAgentIsRetriedAndKeepsTheAgentsEdit(t *testing.T) {
+	r := migrated(t, crmOnly)
+	u := rig.NewUser("")
+	cards := []string{r.AddCard(rig.NewID(), u.ID, rig.NewPhone()), r.AddCard(rig.NewID(), u.ID, rig.NewPhone())}
+	slices.Sort(cards)
+	// PostgreSQL looks for a deadlock once in a wait. This leaves the agent time to close the cycle before then.
+	r.Exec("alter database " + strings.TrimPrefix(crmURL(r).Path, "/") + " set deadlock_timeout = '5s'")
+	r.Start()
+
+	// usersync locks cards in the order of their ids. The agent never looks for a deadlock, so usersync is the victim.
+	const edit = "update crm.clients set comment = 'edited' where id = $1"
+	agent := beginAgent(r)
+	agent("set local deadlock_timeout = '10min'")
+	agent(edit, cards[1])
+	r.Send(u)
+	awaitLockWaiters(r, 1)
+	agent(edit, cards[0])
+	require.Empty(t, r.Cards("identity_user_version is not null"), "neither card is written without the other")
+	agent("commit")
+
+	r.Settle(r.CRMGroup)
+	for _, card := range cards {
+		r.RequireCard(card, u)
+		require.Equal(t, "edited", r.Card(card).Comment)
+	}
+	require.Equal(t, 1, r.Count("select count(distinct xmin::text) from crm.clients"), "one transaction wrote both")
+	require.Empty(t, r.DeadLetters(r.CRMGroup))
+}
+
+func TestTheLoserOfARaceForAPhoneGetsNameAndVersionOnly(t *testing.T) {
+	r := migrated(t, crmOnly)
+	tenant, rivals, old := rig.NewID(), staff(2), []string{rig.NewPhone(), rig.NewPhone()}
+	rivals[1].Phone = rivals[0].Phone
+	cards := []string{r.AddCard(tenant, rivals[0].ID, old[0]), r.AddCard(tenant, rivals[1].ID, old[1])}
+	p := r.Start()
+
+	// Both writes have seen the number free before either may take it.
+	agent := beginAgent(r)
+	agent("select from crm.clients for update")
+	r.Send(rivals...)
+	awaitLockWaiters(r, 2)
+	agent("commit")
+	r.Settle(r.CRMGroup)
+
+	loser := slices.IndexFunc(cards, func(card string) bool { return r.Card(card).Phone != rivals[0].Phone })
+	require.NotEqual(t, -1, loser)
+	rivals[loser].Phone = old[loser]
+	requireCards(r, rivals...)
+	require.EqualValues(t, 1, p.Metric("crm_identity_sync_phone_conflicts_total"))
+}
+
+// poolDatabase sends the CRM traffic of replicas started from now on through PgBouncer in transaction mode.
+func poolDatabase(r *rig.Rig) {
+	t, dsn := r.T, crmURL(r)
+	program, err := exec.LookPath("pgbouncer")
+	if err != nil {
+		program, err = exec.LookPath("/usr/sbin/pgbouncer")
+	}
+	require.NoError(t, err, "install PgBouncer: apt-get install pgbouncer")
+	dir, err := stack.NewWorkdir("pgbouncer")
+	require.NoError(t, err)
+	t.Cleanup(func() { require.NoError(t, dir.Close()) })
+	addr, err := stack.FreeAddr()
+	require.NoError(t, err)
+	_, port, _ := net.SplitHostPort(addr)
+	password, _ := dsn.User.Password()
+	settings := fmt.Sprintf(`[databases]
+* = host=%s port=%s
+[pgbouncer]
+listen_addr = 127.0.0.1
+listen_port = %s
+unix_socket_dir =
+auth_type = trust
+auth_file = users.txt
+pool_mode = transaction
+default_pool_size = 2
+`, dsn.Hostname(), dsn.Port(), port)
+
+	// Release 1.21 added named statements and this setting, which older ones refuse.
+	banner, err := exec.Command(program, "--version").Output()
+	require.NoError(t, err)
+	var major, minor int
+	_, err = fmt.Sscanf(string(banner), "PgBouncer %d.%d", &major, &minor)
+	require.NoError(t, err)
+	if major > 1 || minor >= 21 {
+		settings += "max_prepared_statements = 0\n"
+	}
+	require.NoError(t, dir.WriteFiles(map[string]string{"pgbouncer.ini": settings, "users.txt": fmt.Sprintf("%q %q\n", dsn.User.Username(), password)}))
+	pooler, err := stack.Supervise(dir.Command(context.Background(), program, "pgbouncer.ini"))
+	require.NoError(t, err)
+	t.Cleanup(pooler.Kill)
+
+	dsn.Host = addr
+	r.Env["CRM_DSN"] = dsn.String()
+	require.NoError(t, pooler.WaitReady(t.Context(), func(ctx context.Context) error {
+		conn, err := pgx.Connect(ctx, dsn.String())
+		if err != nil {
+			return err
+		}
+		return conn.Close(ctx)
+	}))
+}
+
+func TestTwoReplicasWorkThroughAPoolerInTransactionMode(t *testing.T) {
+	r := migrated(t, crmOnly, rig.Env{"BUFFER": "60"})
+	poolDatabase(r)
+	users := withCards(r, staff(500))
+	replicas := []*rig.Replica{r.Start(), r.Start()}
+	for _, p := range replicas {
+		awaitOwned(r, p, "crm", rig.Partitions/2)
+	}
+	r.Send(users...)
+	r.Settle(r.CRMGroup)
+	requireCards(r, users...)
+	for _, p := range replicas {
+		require.Positive(t, outcomes(p, "crm", "updated"))
+		require.Zero(t, p.Metric(series("retries_total", "crm")))
+	}
+}
+
+func TestNamedStatementsBehindAPoolerGetAClearErrorAndNoDeadLetter(t *testing.T) {
+	r := migrated(t, crmOnly, rig.Env{"BUFFER": "60"})
+	poolDatabase(r)
+	users := withCards(r, staff(500))
+	r.Send(users...)
+	wrong := crmURL(r)
+	wrong.RawQuery = strings.TrimPrefix(wrong.RawQuery+"&default_query_exec_mode=cache_statement", "&")
+	p := r.Start(rig.Env{"CRM_DSN": wrong.String()})
+	// Some attempts get through, so health shows the error only now and then.
+	r.Await("a pause names the remedy", func() bool {
+		return slices.ContainsFunc(strings.Split(p.Logs(), "\n"), func(line string) bool {
+			return strings.Contains(line, "partition paused") && strings.Contains(line, "remove default_query_exec_mode from the DSN")
+		})
+	})
+	p.Terminate()
+
+	r.Start()
+	r.Settle(r.CRMGroup)
+	requireCards(r, users...)
+}

@@ -1,0 +1,101 @@
+package faults
+
+import (
+	"net/http"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/usersync/usersync/e2e/rig"
+)
+
+func TestAnOutageOfOneSinkSparesTheOtherAndStopsReading(t *testing.T) {
+	for _, c := range []struct{ down, up, cause string }{{"crm", "search", "PostgreSQL"}, {"search", "crm", "search engine"}} {
+		t.Run(c.down, func(t *testing.T) {
+			const buffer = 60
+			r := migrated(t, rig.Env{"BUFFER": "60"})
+			database, engine := proxyDatabase(r), proxyEngine(r)
+			groups := map[string]string{"crm": r.CRMGroup, "search": r.SearchGroup}
+			users := withCards(r, staff(10*buffer))
+			p := r.Start().AwaitReady()
+			if c.down == "crm" {
+				database.Refuse()
+			} else {
+				engine.refuseAll(unavailable)
+			}
+			r.Publish(users...)
+
+			r.Settle(groups[c.up])
+			require.EqualValues(t, len(users), outcomes(p, c.up, "updated"))
+			requirePaused(r, p, c.down, c.cause, len(users))
+			spared := health(r, p).Processors[c.up]
+			require.Equal(t, "running", spared.State)
+			require.Empty(t, spared.Problems)
+			// Each record that is read writes a row. A full queue waits behind the batch that is being retried.
+			read := size(r, table(groups[c.down]))
+			require.GreaterOrEqual(t, read, int64(buffer))
+			require.LessOrEqual(t, read, int64(2*buffer))
+
+			database.Restore()
+			engine.heal()
+			r.Settle()
+			requireCards(r, users...)
+			requireIndexed(r, users...)
+			awaitHealthy(r, p)
+		})
+	}
+}
+
+func TestAStopWhileBothSinksHangIsClean(t *testing.T) {
+	r := migrated(t, rig.Env{"WRITE_TIMEOUT": "10m"})
+	database, held := proxyDatabase(r), proxyEngine(r).holdNextBulk()
+	users := withCards(r, staff(1))
+	p := r.Start().AwaitReady()
+	database.Swallow()
+	r.Publish(users...)
+	held.await()
+	r.Await("the CRM processor has read the record", func() bool { return size(r, table(r.CRMGroup)) == 1 })
+	p.Terminate()
+	require.EqualValues(t, 1, r.Lag(r.CRMGroup))
+	require.EqualValues(t, 1, r.Lag(r.SearchGroup))
+
+	database.Restore()
+	r.Start()
+	r.Settle()
+	requireCards(r, users...)
+	requireIndexed(r, users...)
+}
+
+func TestAFloodOfDeadLettersIsLoud(t *testing.T) {
+	r := migrated(t, crmOnly)
+	p := r.Start().AwaitReady()
+	spoiled := func(n int) (records []*kgo.Record) {
+		for _, u := range staff(n) {
+			u.Phone = "none"
+			records = append(records, u.Record())
+		}
+		return records
+	}
+	r.Produce(spoiled(3)...)
+	r.Send(staff(100)...)
+	r.Settle(r.CRMGroup)
+	require.Equal(t, "ok", health(r, p).Status, "a few are no flood")
+	require.Zero(t, p.Metric(series("dead_letter_flood", "crm")))
+
+	r.Produce(spoiled(60)...)
+	p.AwaitHealth("dead letter flood")
+	require.Equal(t, "degraded", health(r, p).Status)
+	require.EqualValues(t, 1, p.Metric(series("dead_letter_flood", "crm")))
+	require.Equal(t, "ERROR", p.AwaitLine("crm", "dead letter flood").Level)
+	r.Settle(r.CRMGroup)
+	require.EqualValues(t, 63, p.Metric("crm_identity_sync_dlq_total"))
+}
+
+func requirePage(r *rig.Rig, p *rig.Replica, path, text string) {
+	r.T.Helper()
+	status, body := p.Get(path)
+	require.Equal(r.T, http.StatusOK, status, path)
+	require.True(r.T, strings.Contains(body, text), "%s lacks %q:\n%s", path, text, body)
+}
