@@ -1,3 +1,194 @@
 package main
 
-type verifyCmd struct{}
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/google/uuid"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/usersync/usersync/internal/identity"
+	"github.com/usersync/usersync/internal/remedy"
+	"github.com/usersync/usersync/internal/verify"
+	"github.com/usersync/usersync/processors"
+	"github.com/usersync/usersync/topology"
+)
+
+type verifyCmd struct {
+	Repair bool          `help:"Mend what differs. Nothing newer than the source is overwritten."`
+	Grace  time.Duration `env:"USERSYNC_VERIFY_GRACE" default:"5s" help:"How long the identity service may take to publish a change."`
+	Wait   time.Duration `env:"USERSYNC_VERIFY_WAIT" default:"90s" help:"Longest wait for a processor to catch up, and for a blocked repair."`
+	selection
+	repeating
+	AdminAddr string `env:"USERSYNC_ADMIN_ADDR" default:"127.0.0.1:9090" help:"With --every, the address of /metrics and /healthz."`
+	output
+	eventSettings
+	logSettings
+	kafkaSettings
+	crmSettings
+	identitySettings
+	engineSettings
+}
+
+func (*verifyCmd) Help() string {
+	return `Exits 1 on drift left standing. Events in flight and open phone conflicts are not drift.
+Exits 3 if there are differences that it cannot judge, because a processor is stopped or far behind.
+
+Examples:
+
+	usersync verify
+	usersync verify --repair --only search
+	usersync verify --every 1h --admin-addr :9090`
+}
+
+// verification is a run's output.
+type verification struct {
+	Clean bool           `json:"clean"`
+	Index *verify.Report `json:"index,omitempty"`
+	Cards *verify.Report `json:"cards,omitempty"`
+}
+
+func (c *verifyCmd) Run(ctx context.Context, p *problems) error {
+	flagNotNegative(p, "every", c.Every)
+	flagNotNegative(p, "grace", c.Grace)
+	flagNotNegative(p, "wait", c.Wait)
+	source, log, kafka := c.users(ctx, p, c.rules(p)), c.logger(p), c.kafka(p)
+	var checks []verify.Check
+	add := func(projection verify.Projection, group topology.Group) {
+		follower := verify.Follower{Kafka: kafka, Group: group, Grace: c.Grace, Limit: c.Wait}
+		checks = append(checks, verify.Check{Projection: projection, CatchUp: follower.CatchUp, Repair: c.Repair, Patience: c.Wait})
+	}
+	withCRM, withSearch := c.selected(p)
+	if withSearch {
+		add(verify.Index(c.index(p, source)), c.group(processors.Search.Name))
+	}
+	if withCRM {
+		add(verify.Cards(c.cards(ctx, p)), c.group(processors.CRM.Name))
+	}
+	if c.Every > 0 {
+		checkAddr(p, "ADMIN_ADDR", c.AdminAddr)
+	}
+	if err := p.err(); err != nil {
+		return err
+	}
+	if c.Every == 0 {
+		reports, err := c.once(ctx, source, checks)
+		if err != nil {
+			return err
+		}
+		if !isClean(reports) {
+			return errFindings
+		}
+		return c.inconclusive(reports)
+	}
+
+	registry := newRegistry()
+	metrics := verify.NewMetrics(registry, checks)
+	mux := http.NewServeMux()
+	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
+	return runJobs(ctx, []job{serve(log, "ADMIN_ADDR", c.AdminAddr, mux), c.repeat(log, "verify", func(ctx context.Context) error {
+		reports, err := c.once(ctx, source, checks)
+		if err != nil {
+			return err
+		}
+		err = c.inconclusive(reports)
+		metrics.Record(reports, err == nil)
+		return err
+	})})
+}
+
+func (c *verifyCmd) once(ctx context.Context, source *identity.Users, checks []verify.Check) ([]*verify.Report, error) {
+	total, err := source.Count(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var (
+		bars progress
+		done atomic.Int64
+	)
+	reports, err := verify.Run(ctx, source, func(rows int) { bars.show("verify", done.Add(int64(rows)), total) }, checks...)
+	if bars.clear(); err != nil {
+		return nil, err
+	}
+	result := verification{Clean: isClean(reports) && c.inconclusive(reports) == nil}
+	for _, r := range reports {
+		if r.Projection == verify.IndexProjection {
+			result.Index = r
+		} else {
+			result.Cards = r
+		}
+	}
+	return reports, show(c.output, result, func(t *table) {
+		for _, r := range reports {
+			c.print(t, r)
+		}
+	})
+}
+
+func isClean(reports []*verify.Report) bool {
+	return !slices.ContainsFunc(reports, func(r *verify.Report) bool { return r.Standing() > 0 })
+}
+
+// inconclusive returns an error if differences stand that may or may not be drift. A repair leaves none.
+func (c *verifyCmd) inconclusive(reports []*verify.Report) error {
+	for _, r := range reports {
+		if r.Unconfirmed > 0 && !c.Repair {
+			return remedy.With(fmt.Errorf("cannot tell drift from events in flight: %s", r.Why),
+				"let the processor catch up and verify again, or mend the differences with --repair")
+		}
+	}
+	return nil
+}
+
+func (c *verifyCmd) print(t *table, r *verify.Report) {
+	verdict := "no drift"
+	if r.Standing() > 0 {
+		verdict = "drift: " + r.Summary()
+	} else if len(r.Examples) > 0 {
+		verdict = "repaired"
+	}
+	t.line("%s: %d checked, %s", r.Projection, r.Stored, verdict)
+	if len(r.Examples) > 0 {
+		t.row("  KIND", "FOUND", "LEFT", "FOR EXAMPLE")
+	}
+	for _, kind := range r.Kinds() {
+		if r.Found[kind]+r.Left[kind] > 0 {
+			t.row("  "+kind, r.Found[kind], r.Left[kind], exampleOf(kind, r.Examples))
+		}
+	}
+	unconfirmed := "users differ, unconfirmed: "
+	if c.Repair {
+		unconfirmed = "users were written without waiting for their events: "
+	}
+	for _, aside := range []struct {
+		count int
+		text  string
+	}{
+		{r.InFlight, "users had events in flight"},
+		{r.Unconfirmed, unconfirmed + r.Why},
+		{r.Conflicts, "cards wait for a phone number; see `usersync conflicts list`"},
+		{r.Unwritable, "cards have a user without a first name or a valid phone; see `usersync dlq list`"},
+	} {
+		if aside.count > 0 {
+			t.line("  %d %s", aside.count, aside.text)
+		}
+	}
+}
+
+func exampleOf(kind verify.Kind, examples []verify.Finding) string {
+	for _, f := range examples {
+		switch {
+		case f.Kind != kind:
+		case f.Card != uuid.Nil:
+			return "card " + f.Card.String()
+		case f.User != uuid.Nil:
+			return "user " + f.User.String()
+		}
+	}
+	return ""
+}

@@ -1,0 +1,53 @@
+package identity
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/cenkalti/backoff/v5"
+	"github.com/google/uuid"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/usersync/usersync/events"
+	"github.com/usersync/usersync/internal/postgres"
+)
+
+// Page is all the users in a range of ids: above After and up to Last.
+// uuid.Nil leaves an end open, so the pages of a walk cover every id.
+type Page struct {
+	After, Last uuid.UUID
+	Users       []events.User
+}
+
+// Walk reads the table a page at a time, in no long transaction, and runs up to
+// workers calls of each at once. It holds one page more than that in memory.
+func (s *Users) Walk(ctx context.Context, size, workers int, each func(context.Context, Page) error) error {
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(1 + workers)
+	group.Go(func() error {
+		for after := uuid.Nil; ; {
+			// A dropped connection should not cost a long walk.
+			users, err := backoff.Retry(ctx, func() ([]events.User, error) { return s.After(ctx, after, size) }, backoff.WithMaxTries(6))
+			if err != nil {
+				return err
+			}
+			page := Page{After: after, Users: users}
+			if len(users) == size {
+				page.Last = users[size-1].ID
+			}
+			group.Go(func() error { return each(ctx, page) })
+			if after = page.Last; after == uuid.Nil {
+				return nil
+			}
+		}
+	})
+	return group.Wait()
+}
+
+// Count returns the number of users.
+func (s *Users) Count(ctx context.Context) (n int64, err error) {
+	if err := s.pool.QueryRow(ctx, "select count(*) from "+postgres.Quote(s.name)).Scan(&n); err != nil {
+		return 0, fmt.Errorf("read %s: %w", s.name, postgres.Redact(err))
+	}
+	return n, nil
+}
