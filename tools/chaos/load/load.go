@@ -1,0 +1,113 @@
+// Package load plays the identity service and the CRM's agents. What they do
+// follows from a seed, and they wait out every outage.
+package load
+
+import (
+	"context"
+	_ "embed" // for the SQL
+	"fmt"
+	"hash/crc32"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/cenkalti/backoff/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"golang.org/x/sync/errgroup"
+)
+
+// Partitions is the size of the source topic.
+const Partitions = 6
+
+const (
+	tick     = 50 * time.Millisecond
+	maxBatch = 1000
+)
+
+var (
+	//go:embed save.sql
+	saveSQL string
+	//go:embed edit.sql
+	editSQL string
+)
+
+// Load is a stream of events and edits.
+type Load struct {
+	Seed uint64
+	// Events is the least number to publish, at Rate a second.
+	Events int
+	Rate   float64
+
+	DB            *pgxpool.Pool
+	Broker, Topic string
+}
+
+// Run blocks until Events are published and enough is closed, and every edit is made.
+func (l Load) Run(ctx context.Context, enough <-chan struct{}) error {
+	edits := make(chan edit, 10*maxBatch)
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error {
+		defer close(edits)
+		return l.publish(ctx, enough, edits)
+	})
+	group.Go(func() error {
+		for e := range edits {
+			if err := l.exec(ctx, editSQL, e.card, e.comment, e.phone, e.remove); err != nil {
+				return fmt.Errorf("edit a card: %w", err)
+			}
+		}
+		return nil
+	})
+	return group.Wait()
+}
+
+func (l Load) publish(ctx context.Context, enough <-chan struct{}, edits chan<- edit) error {
+	producer, err := kgo.NewClient(kgo.SeedBrokers(l.Broker), kgo.DefaultProduceTopic(l.Topic), kgo.RecordPartitioner(kgo.ManualPartitioner()),
+		kgo.ProducerLinger(0), kgo.UnknownTopicRetries(-1), kgo.MetadataMinAge(250*time.Millisecond))
+	if err != nil {
+		return err
+	}
+	// Nothing else ends the wait for a batch that is in flight.
+	closing, cancel := context.WithCancel(ctx)
+	defer cancel()
+	context.AfterFunc(closing, producer.Close)
+
+	people, started := newPopulation(l.Seed), time.Now()
+	for sent, ticks := 0, time.Tick(tick); ; <-ticks {
+		select {
+		case <-enough:
+			if sent >= l.Events {
+				return nil
+			}
+		default:
+		}
+		b := people.next(min(maxBatch, int(time.Since(started).Seconds()*l.Rate)-sent))
+		if err := l.exec(ctx, saveSQL, slices.Collect(maps.Values(b.users)), b.cards); err != nil {
+			return fmt.Errorf("save users: %w", err)
+		}
+		for _, e := range b.edits {
+			select {
+			case edits <- e:
+			case <-ctx.Done():
+			}
+		}
+		for _, record := range b.records {
+			// This is the partitioner of .NET's client, and is not goka's.
+			record.Partition = int32(crc32.ChecksumIEEE(record.Key) % Partitions)
+		}
+		if err := producer.ProduceSync(ctx, b.records...).FirstErr(); err != nil {
+			return fmt.Errorf("publish: %w", err)
+		}
+		sent += len(b.records)
+	}
+}
+
+// exec repeats a statement until it is known to have committed, so it must be safe to repeat.
+func (l Load) exec(ctx context.Context, sql string, args ...any) error {
+	_, err := backoff.Retry(ctx, func() (struct{}, error) {
+		_, err := l.DB.Exec(ctx, sql, args...)
+		return struct{}{}, err
+	}, backoff.WithBackOff(backoff.NewConstantBackOff(100*time.Millisecond)), backoff.WithMaxElapsedTime(time.Minute))
+	return err
+}

@@ -1,0 +1,113 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/usersync/usersync/tools/chaos/oracle"
+)
+
+// mutant is the product with one guard taken out.
+type mutant struct {
+	name string
+	// In file, which is relative to the module, the one occurrence of guard becomes broken.
+	file, guard, broken string
+	// symptom is what the oracle must find.
+	symptom oracle.Kind
+}
+
+var mutants = []mutant{
+	{"commit-order", "topology/partition.go", "p.queue.FirstUnfinished(stream)", "next", oracle.LostUpdate},
+	{"table-pinning", "topology/kafka.go", "return pinnedPartitioner{}", `return sarama.NewHashPartitioner("")`, oracle.LeftoverDocument},
+	{"former-company", "processors/search.go", "[]uuid.UUID{before.Company}", "nil", oracle.MisplacedDocument},
+}
+
+// mutantPlan exposes all three. A replica dies with changes queued for sinks
+// that it cannot reach, which an early commit loses. Then the others lose their
+// state, after which only a recovered row keeps a late version from reviving a
+// user who has left. Moves between shards happen throughout.
+var mutantPlan = plan{seed: 1, events: 12_000, length: 14 * time.Second, storm: []fault{
+	{kind: swallow, at: 3 * time.Second, hold: 2 * time.Second, seat: 0, link: database},
+	{kind: swallow, at: 3 * time.Second, hold: 2 * time.Second, seat: 0, link: engine},
+	{kind: kill, at: 4500 * time.Millisecond, seat: 0},
+	{kind: wipeState, at: 6 * time.Second, seat: 1},
+	{kind: wipeState, at: 6 * time.Second, seat: 2},
+}}
+
+// tryMutants runs one plan on the real binary, which must pass, and on each mutant, which must not.
+func (o options) tryMutants(ctx context.Context, report *summary) error {
+	root, err := moduleRoot(ctx)
+	if err != nil {
+		return err
+	}
+	dir, err := os.MkdirTemp("", "usersync-mutants-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(dir)
+	for _, m := range mutants {
+		fmt.Println("building mutant", m.name)
+		if err := m.build(ctx, root, filepath.Join(dir, m.name)); err != nil {
+			return fmt.Errorf("mutant %s: %w", m.name, err)
+		}
+	}
+	return withServices(ctx, func(s *services) {
+		const repeat = "-mutants"
+		control := s.try(ctx, "unbroken", o.binary, mutantPlan, o.logs)
+		report.add(control, control.failed(), repeat)
+		for _, m := range mutants {
+			if ctx.Err() != nil {
+				return
+			}
+			r := s.try(ctx, "mutant-"+m.name, filepath.Join(dir, m.name), mutantPlan, o.logs)
+			if r.Error == "" && r.Findings[m.symptom] == 0 {
+				r.Error = fmt.Sprintf("the oracle should have found: %s", m.symptom)
+			}
+			report.add(r, r.Error != "", repeat)
+		}
+	})
+}
+
+func moduleRoot(ctx context.Context) (string, error) {
+	root, err := exec.CommandContext(ctx, "go", "list", "-m", "-f", "{{.Dir}}").Output()
+	if err != nil {
+		return "", fmt.Errorf("find the source, from within which the mutants are built: %w", err)
+	}
+	return strings.TrimSpace(string(root)), nil
+}
+
+func (m mutant) patch(root string) ([]byte, error) {
+	source, err := os.ReadFile(filepath.Join(root, m.file))
+	if err != nil {
+		return nil, err
+	}
+	if n := strings.Count(string(source), m.guard); n != 1 {
+		return nil, fmt.Errorf("%s has %q %d times, not once: update the patch in tools/chaos/mutants.go", m.file, m.guard, n)
+	}
+	return []byte(strings.Replace(string(source), m.guard, m.broken, 1)), nil
+}
+
+// build leaves the source as it is: the compiler reads the patched file from an overlay.
+func (m mutant) build(ctx context.Context, root, binary string) error {
+	patched, err := m.patch(root)
+	if err != nil {
+		return err
+	}
+	overlay, err := json.Marshal(map[string]map[string]string{"Replace": {filepath.Join(root, m.file): binary + ".go"}})
+	if err := errors.Join(err, os.WriteFile(binary+".go", patched, 0o600), os.WriteFile(binary+".json", overlay, 0o600)); err != nil {
+		return err
+	}
+	cmd := exec.CommandContext(ctx, "go", "build", "-overlay", binary+".json", "-o", binary, "./cmd/usersync")
+	cmd.Dir = root
+	if output, err := cmd.CombinedOutput(); err != nil {
+		return fmt.Errorf("%w\n%s", err, output)
+	}
+	return nil
+}
