@@ -93,18 +93,18 @@ func TestADeadlockWithAnAgentIsRetriedAndKeepsTheAgentsEdit(t *testing.T) {
 	r := migrated(t, crmOnly)
 	u := rig.NewUser("")
 	cards := []string{r.AddCard(rig.NewID(), u.ID, rig.NewPhone()), r.AddCard(rig.NewID(), u.ID, rig.NewPhone())}
-	slices.Sort(cards)
 	// PostgreSQL looks for a deadlock once in a wait. This leaves the agent time to close the cycle before then.
 	r.Exec("alter database " + strings.TrimPrefix(crmURL(r).Path, "/") + " set deadlock_timeout = '5s'")
 	r.Start()
 
-	// usersync locks cards in the order of their ids. The agent never looks for a deadlock, so usersync is the victim.
+	// usersync meets the cards in the order they were added. The agent never looks for a deadlock, so usersync is the victim.
 	const edit = "update crm.clients set comment = 'edited' where id = $1"
 	agent := beginAgent(r)
 	agent("set local deadlock_timeout = '10min'")
 	agent(edit, cards[1])
 	r.Send(u)
 	awaitLockWaiters(r, 1)
+	require.Zero(t, r.Count("select count(*) from (select from crm.clients for update skip locked) free"), "each side holds one card")
 	agent(edit, cards[0])
 	require.Empty(t, r.Cards("identity_user_version is not null"), "neither card is written without the other")
 	agent("commit")
