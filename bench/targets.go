@@ -1,0 +1,91 @@
+package main
+
+import (
+	"fmt"
+	"math"
+)
+
+// comparison is a ratio or a figure, beside its target where it has one.
+type comparison struct {
+	Workload string  `json:"workload"`
+	What     string  `json:"what"`
+	Value    float64 `json:"value"`
+	Target   string  `json:"target,omitempty"`
+	// Verdict is "met", "missed", or empty without a target.
+	Verdict string `json:"verdict,omitempty"`
+}
+
+// target is a relation to a bound. The zero value is no target.
+type target struct {
+	relation string
+	bound    float64
+}
+
+func (t target) isMetBy(value float64) bool {
+	return map[string]bool{">=": value >= t.bound, ">": value > t.bound, "<=": value <= t.bound}[t.relation]
+}
+
+// median returns NaN for what was not measured, and so does any ratio of it.
+func (r *report) median(workload string, c contender, f figure) float64 {
+	if found := r.find(workload, c.name); found != nil {
+		if value, measured := found.Median[f]; measured {
+			return value
+		}
+	}
+	return math.NaN()
+}
+
+func (r *report) compare(workload, what string, value float64, t target) {
+	if math.IsNaN(value) || math.IsNaN(t.bound) {
+		return
+	}
+	c := comparison{Workload: workload, What: what, Value: value}
+	if t.relation != "" {
+		c.Target, c.Verdict = fmt.Sprintf("%s %.4g", t.relation, t.bound), "missed"
+		if t.isMetBy(value) {
+			c.Verdict = "met"
+		}
+	}
+	r.Comparisons = append(r.Comparisons, c)
+}
+
+// conclude holds the medians against the targets.
+func (r *report) conclude() {
+	against := func(workload string, peer contender, t target) {
+		r.compare(workload, "usersync / "+peer.name, r.median(workload, usersync, rate)/r.median(workload, peer, rate), t)
+	}
+	against("distinct-search", bento, target{">=", 2})
+	against("distinct-search", plain, target{})
+	against("distinct-search", ceiling, target{})
+	against("distinct-search", ownCeiling, target{})
+	against("distinct-crm", bento, target{">", 1})
+	against("distinct-crm", plain, target{">=", 8})
+	against("distinct-crm", ceiling, target{">=", 0.85})
+	against("distinct-crm", ownCeiling, target{})
+	for _, of := range bothSinks.each() {
+		against(nameOf("catchup", of), bento, target{">=", 2})
+		against(nameOf("replay", of), bento, target{">=", 5})
+	}
+
+	r.compare("freshness", "p50 to the CRM commit, ms", r.median("freshness", usersync, crmP50), target{})
+	r.compare("freshness", "p99 to the CRM commit, ms", r.median("freshness", usersync, crmP99), target{"<=", 100})
+	r.compare("freshness", "p50 to searchable, ms", r.median("freshness", usersync, searchP50), target{})
+	r.compare("freshness", "p99 to searchable, ms", r.median("freshness", usersync, searchP99), target{"<=", 1500})
+	r.compare("memory", "peak resident MB", r.median("memory", usersync, peakRSS), target{"<=", 250})
+	r.compare("recovery", "peak resident MB", r.median("recovery", usersync, peakRSS), target{"<=", 250})
+	r.compare("recovery", "seconds until ready", r.median("recovery", usersync, seconds), target{})
+
+	for _, w := range catalogue(r.Options) {
+		kept := func(c contender, f figure) float64 {
+			return r.median(w.name(), c, f) / r.median(nameOf("distinct", w.sink), c, f)
+		}
+		switch {
+		case w.untuned:
+			r.compare(w.name(), "share of the distinct rate", kept(usersync, rate), target{})
+		case w.base:
+			// Start-up weighs more on the short run, and would hide some of the fall.
+			peer := scaleCeiling[w.sink]
+			r.compare(w.name(), "share of the steady rate kept, against "+peer.name+"'s", kept(usersync, steadyRate), target{">=", kept(peer, steadyRate)})
+		}
+	}
+}

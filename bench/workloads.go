@@ -1,0 +1,160 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+const (
+	baseUsers = 100_000
+	million   = 1_000_000
+)
+
+// step is one timed stretch of a contender at a site.
+type step func(context.Context, *site) (sample, error)
+
+type contender struct {
+	name string
+	run  step
+	// ownMapping is set for one that writes usersync's mapping, not the plain one.
+	ownMapping bool
+	// unordered is set for one that may leave a document at an older version.
+	unordered bool
+	// limit, where set, gives how many of a topic's first events it reads.
+	limit func(events int) int
+}
+
+var (
+	usersync   = contender{name: "usersync", run: runUsersync, ownMapping: true}
+	bento      = contender{name: "bento", run: runBento, unordered: true}
+	plain      = contender{name: "plain", run: runPlain, limit: func(events int) int { return events / 10 }}
+	ceiling    = contender{name: "ceiling", run: runCeiling}
+	ownCeiling = contender{name: "ceiling-own", run: runOwnCeiling, ownMapping: true}
+
+	everyone = []contender{usersync, bento, plain, ceiling, ownCeiling}
+)
+
+// scaleCeiling is the ceiling whose fall usersync's is held against: for the index, the one with the same mapping.
+var scaleCeiling = map[sink]contender{crmSink: ceiling, searchSink: ownCeiling}
+
+type workload struct {
+	kind       string
+	sink       sink
+	traffic    traffic
+	spread     spread
+	replicas   int
+	contenders []contender
+	rounds     int
+	// base is set where the rate is compared with that of the distinct workload.
+	base, untuned bool
+
+	// sequel is a second workload on the sinks that this one leaves, with a step for each contender.
+	sequel      string
+	sequelSteps map[string]step
+}
+
+func nameOf(kind string, of sink) string { return strings.TrimSuffix(kind+"-"+string(of), "-") }
+
+func (w workload) name() string { return nameOf(w.kind, w.sink) }
+
+// catalogue returns every workload in the order of a run, the largest data last.
+func catalogue(o options) (all []workload) {
+	sized := func(users, events int, t twist) traffic {
+		const fewest = 100
+		return traffic{max(fewest, int(float64(users)*o.Scale)), max(fewest, int(float64(events)*o.Scale)), t}
+	}
+	add := func(to sink, w workload) {
+		for _, w.sink = range to.each() {
+			all = append(all, w)
+		}
+	}
+	alone, distinct, large := []contender{usersync}, sized(baseUsers, baseUsers, even), sized(million, million, even)
+
+	add(bothSinks, workload{kind: "distinct", traffic: distinct, contenders: everyone, rounds: o.Rounds})
+	all = append(all, workload{kind: "freshness", traffic: sized(baseUsers, 30_000, live), contenders: alone, rounds: o.LongRounds})
+	for _, w := range []workload{
+		{kind: "hot-user", traffic: sized(baseUsers, baseUsers, hotUser)},
+		{kind: "wide-users", sink: crmSink, traffic: distinct, spread: wideUsers},
+		{kind: "no-card", sink: crmSink, traffic: distinct, spread: fewCards},
+		{kind: "bad-records", traffic: sized(baseUsers, baseUsers, spoiled)},
+		{kind: "conflicts", sink: crmSink, traffic: distinct, spread: contested},
+		{kind: "moves", sink: searchSink, traffic: sized(baseUsers, baseUsers, moves)},
+		{kind: "two-replicas", traffic: distinct, replicas: 2},
+		{kind: "three-replicas", traffic: distinct, replicas: 3},
+	} {
+		w.contenders, w.rounds, w.base, w.untuned = alone, o.UntunedRounds, true, true
+		add(w.sink, w)
+	}
+	add(bothSinks, workload{
+		kind: "catchup", traffic: sized(baseUsers, million, even), contenders: []contender{usersync, bento}, rounds: o.LongRounds,
+		sequel: "replay", sequelSteps: map[string]step{usersync.name: replayUsersync, bento.name: runBento},
+	})
+	for _, of := range bothSinks.each() {
+		add(of, workload{kind: "scale", traffic: large, contenders: []contender{usersync, scaleCeiling[of]}, rounds: o.LongRounds, base: true})
+	}
+	return append(all, workload{
+		kind: "memory", traffic: large, contenders: alone, rounds: o.LongRounds,
+		sequel: "recovery", sequelSteps: map[string]step{usersync.name: recoverTables},
+	})
+}
+
+func workloadNames() (names []string) {
+	for _, w := range catalogue(options{}) {
+		if names = append(names, w.name()); w.sequel != "" {
+			names = append(names, nameOf(w.sequel, w.sink))
+		}
+	}
+	return names
+}
+
+func contenderNames() (names []string) {
+	for _, c := range everyone {
+		names = append(names, c.name)
+	}
+	return names
+}
+
+// plan returns the chosen workloads, and of the others what those are compared with or follow.
+func plan(o options) (planned []workload, err error) {
+	unknown := slices.Clone(o.Only)
+	chosen := func(names ...string) bool {
+		unknown = slices.DeleteFunc(unknown, func(name string) bool { return slices.Contains(names, name) })
+		return len(o.Only) == 0 || slices.ContainsFunc(o.Only, func(name string) bool { return slices.Contains(names, name) })
+	}
+	// Backwards, so that by the time of a distinct workload it is known who needs a base rate.
+	needsBase := map[sink][]string{}
+	for _, w := range slices.Backward(catalogue(o)) {
+		if w.sequel != "" && !chosen(w.sequel, nameOf(w.sequel, w.sink)) {
+			w.sequel = ""
+		}
+		wanted := chosen(w.kind, w.name()) || w.sequel != ""
+		wanted = w.untuned && chosen("untuned") || wanted
+		w.contenders = slices.DeleteFunc(slices.Clone(w.contenders), func(c contender) bool {
+			needed := wanted || w.kind == "distinct" && slices.Contains(needsBase[w.sink], c.name)
+			return !needed || c.name == bento.name && o.Bento == "" || len(o.Contenders) > 0 && !slices.Contains(o.Contenders, c.name)
+		})
+		for _, c := range w.contenders {
+			if w.base {
+				needsBase[w.sink] = append(needsBase[w.sink], c.name)
+			}
+		}
+		if len(w.contenders) > 0 {
+			planned = slices.Insert(planned, 0, w)
+		}
+	}
+	for _, name := range o.Contenders {
+		if !slices.Contains(contenderNames(), name) {
+			unknown = append(unknown, name)
+		}
+	}
+	switch {
+	case len(unknown) > 0:
+		return nil, fmt.Errorf("no workload or contender is called %q: see -help", unknown[0])
+	case len(planned) == 0:
+		return nil, errors.New("none of those contenders runs those workloads; Bento also needs -bento")
+	}
+	return planned, nil
+}
