@@ -34,6 +34,7 @@ type Config struct {
 // New returns the handler of the admin address.
 func New(c Config) http.Handler {
 	pages := http.NewServeMux()
+	mountPage(pages, newSite(c))
 	mountGoka(pages, c.Runners)
 
 	mux := http.NewServeMux()

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/google/uuid"
@@ -25,11 +27,14 @@ func mountGoka(pages *http.ServeMux, runners []*topology.Runner) {
 	pages.HandleFunc("GET /monitor/", func(w http.ResponseWriter, r *http.Request) {
 		router := mux.NewRouter()
 		server := monitor.NewServer("/monitor", router)
+		attached := 0
 		for _, runner := range runners {
 			if processor := runner.Goka(); processor != nil {
 				server.AttachProcessor(processor)
+				attached++
 			}
 		}
+		router.Use(onlyProcessorsBelow(attached))
 		router.ServeHTTP(w, r)
 	})
 	pages.HandleFunc("GET /query/", func(w http.ResponseWriter, r *http.Request) {
@@ -53,4 +58,19 @@ func mountGoka(pages *http.ServeMux, runners []*topology.Runner) {
 		}
 		router.ServeHTTP(w, r)
 	})
+}
+
+// onlyProcessorsBelow keeps from goka an index one past its last processor or
+// view, at which it panics. An open monitor page asks for one during a restart.
+func onlyProcessorsBelow(count int) mux.MiddlewareFunc {
+	return func(next http.Handler) http.Handler {
+		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			index, err := strconv.Atoi(mux.Vars(r)["idx"])
+			if err == nil && (index >= count || !strings.Contains(r.URL.Path, "/processor/")) {
+				http.NotFound(w, r)
+				return
+			}
+			next.ServeHTTP(w, r)
+		})
+	}
 }

@@ -20,7 +20,9 @@ func (r *Recorder) StartSpans(c *sinks.Change, origin sinks.Origin, headers even
 	if r.tracer == nil {
 		return
 	}
-	ctx := propagation.TraceContext{}.Extract(context.Background(), propagation.MapCarrier{"traceparent": headers.Get("traceparent")})
+	ctx := propagation.TraceContext{}.Extract(context.Background(), propagation.MapCarrier{
+		"traceparent": headers.Get("traceparent"), "tracestate": headers.Get("tracestate"),
+	})
 	ctx, receive := r.tracer.Start(ctx, "receive "+origin.Topic,
 		trace.WithSpanKind(trace.SpanKindConsumer), trace.WithTimestamp(c.Received), trace.WithAttributes(
 			attribute.String("messaging.system", "kafka"),

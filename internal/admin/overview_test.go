@@ -1,0 +1,65 @@
+package admin
+
+import (
+	"context"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/usersync/usersync/topology"
+)
+
+func TestAProbeAsksOnceForManyReadersAndNeverForNone(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		asked := 0
+		p := &probe[int]{rest: time.Second, timeout: time.Minute, ask: func(context.Context) (int, error) {
+			time.Sleep(time.Second)
+			asked++
+			return asked, nil
+		}}
+		for range 10 {
+			require.Nil(t, p.read().Value, "a reader does not wait")
+		}
+		time.Sleep(restPerWork * time.Second)
+		require.Equal(t, 1, *p.read().Value)
+		time.Sleep(time.Hour)
+		require.Equal(t, 1, *p.read().Value, "the last read came while a slow question was resting")
+		time.Sleep(time.Hour)
+		require.Equal(t, 2, *p.read().Value)
+		time.Sleep(time.Hour)
+	})
+}
+
+func TestAProbeReportsAServiceThatStaysSilent(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := &probe[int]{rest: time.Hour, timeout: askTimeout, ask: func(ctx context.Context) (int, error) {
+			<-ctx.Done()
+			return 0, ctx.Err()
+		}}
+		p.read()
+		time.Sleep(2 * askTimeout)
+		require.Equal(t, "no answer in 5s", p.read().Error)
+	})
+}
+
+func TestAPartitionIsStalledOnlyWhileItHasLagAndItsCommitStandsStill(t *testing.T) {
+	var (
+		s   stalls
+		now time.Time
+	)
+	for i, step := range []struct {
+		committed, lag int64
+		stalled        bool
+	}{
+		{5, 0, false}, {5, 0, false}, // idle
+		{5, 3, false}, {5, 4, true}, // records come and wait
+		{6, 9, false}, {7, 9, false}, // slow
+		{7, 9, true}, {16, 0, false},
+	} {
+		now = now.Add(stallAfter)
+		group := &topology.GroupState{Partitions: []topology.PartitionState{{Committed: step.committed, Lag: step.lag}}}
+		require.Equal(t, step.stalled, s.observe(topology.Status{Group: group}, now)[0].Stalled, "step %d", i)
+	}
+}
