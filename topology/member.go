@@ -1,6 +1,7 @@
 package topology
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"hash"
@@ -27,6 +28,8 @@ type member struct {
 	publisher *publisher
 	tableDir  string
 	goka      *goka.Processor
+	// cause is why the last generation failed. goka would list it after every error of its closing.
+	cause error
 
 	session atomic.Pointer[session]
 }
@@ -88,7 +91,8 @@ func newMember(ctx, patience context.Context, r *Runner, state *stateDir) (_ *me
 
 func (m *member) run(ctx context.Context) error {
 	defer m.close()
-	return m.goka.Run(ctx)
+	err := m.goka.Run(ctx)
+	return cmp.Or(m.cause, err)
 }
 
 // close does not wait, since closing a connection waits for the calls on it.
@@ -126,10 +130,20 @@ func (g *consumerGroup) Consume(ctx context.Context, topics []string, processor 
 			return nil
 		}
 		if err != nil {
-			return explainRefusal(err)
+			g.member.cause = explainRefusal(firstOf(err))
+			g.member.health.failed(g.member.cause) // now, since closing can take long in an outage
+			return g.member.cause
 		}
 		time.Sleep(rejoinPause)
 	}
+}
+
+// firstOf returns the first of goka's list of errors, which has one for each row that was in flight.
+func firstOf(err error) error {
+	if list, ok := err.(interface{ WrappedErrors() []error }); ok && len(list.WrappedErrors()) > 0 {
+		return firstOf(list.WrappedErrors()[0])
+	}
+	return err
 }
 
 // gokaLogger shows goka's errors as warnings and its narration at debug level. It sees no record's value.
@@ -143,5 +157,5 @@ func (l gokaLogger) Printf(format string, args ...any) {
 	if strings.Contains(strings.ToLower(format), "error") {
 		level = slog.LevelWarn
 	}
-	l.log.Log(context.Background(), level, "goka", "detail", fmt.Sprintf(format, args...))
+	l.log.Log(context.Background(), level, "goka", "detail", fmt.Sprintf("%.1000s", fmt.Sprintf(format, args...)))
 }
