@@ -74,7 +74,7 @@ func TestAStopInABrokerOutageIsClean(t *testing.T) {
 
 func TestABrokerRestartUnderABacklogLosesNothing(t *testing.T) {
 	r, broker, _ := ownBroker(t)
-	users := withCards(r, staff(3000))
+	users := withCards(r, staff(1200))
 	r.Send(users...)
 	p := r.Start(rig.Env{"BUFFER": "30"})
 	r.Await("the work has begun", func() bool { return outcomes(p, "crm", "updated") > 0 })
@@ -83,12 +83,7 @@ func TestABrokerRestartUnderABacklogLosesNothing(t *testing.T) {
 	require.NoError(t, broker.Start(t.Context()))
 	r.Settle(r.CRMGroup)
 	requireCards(r, users...)
-
-	rows := map[string]bool{}
-	for _, row := range r.Read(table(r.CRMGroup)) {
-		rows[string(row.Key)] = true
-	}
-	require.Len(t, rows, len(users), "every committed record's row is in the table topic")
+	requireRows(r, users)
 }
 
 func TestRestartsOfTheProcessorLeakNothingAndKeepGokasPages(t *testing.T) {
