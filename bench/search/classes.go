@@ -35,7 +35,7 @@ var classes = []class{
 	{"latin", func(c crowd, u *events.User) string {
 		return onlyIf(names.IsCyrillic(u.LastName), inLatin(c.someOfName(u)))
 	}},
-	{"cyrillic", func(c crowd, u *events.User) string {
+	{"cyrillic", func(_ crowd, u *events.User) string {
 		for _, surname := range commonSurnames {
 			if inLatin(surname) == u.LastName {
 				return surname

@@ -58,10 +58,28 @@ func (b *bench) loadSource(ctx context.Context) error {
 	return err
 }
 
+// warmIndexing fills and drops a small index of each kind, so that whichever
+// is loaded first does not pay for the JVM's compiler.
+func (b *bench) warmIndexing(ctx context.Context, contenders ...*contender) error {
+	small := *b
+	small.Documents = max(min(b.Documents, 150_000), b.Company)
+	for _, c := range contenders {
+		scratch := *c
+		scratch.index.Name += "-warmup"
+		if _, err := small.loadIndex(ctx, &scratch); err != nil {
+			return err
+		}
+		if _, err := searchtest.Call[struct{}](ctx, c.index.Transport, esapi.IndicesDeleteRequest{Index: []string{scratch.index.Name}}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // loadIndex returns the engine's CPU for one document, in microseconds. It
 // waits for merges but forces none: a live index has many segments too.
 func (b *bench) loadIndex(ctx context.Context, c *contender) (float64, error) {
-	log.Printf("writing them to the index %s", c.index.Name)
+	log.Printf("writing %d users to the index %s", b.Documents, c.index.Name)
 	if err := c.index.Create(ctx, c.mapping); err != nil {
 		return 0, err
 	}
@@ -74,7 +92,7 @@ func (b *bench) loadIndex(ctx context.Context, c *contender) (float64, error) {
 		}
 		return waitForMerges(ctx, c.index)
 	})
-	return float64(cpu.Microseconds()) / float64(b.Documents), errors.Join(err, c.index.Refresh(ctx))
+	return float64(cpu.Microseconds()) / float64(b.Documents), errors.Join(err, c.index.Refresh(ctx)) // to search the merged segments
 }
 
 func waitForMerges(ctx context.Context, index searchtest.Index) error {

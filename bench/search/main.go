@@ -34,7 +34,7 @@ type options struct {
 	Documents int    `json:"documents" default:"1000000" help:"Users in all."`
 	Company   int    `json:"company" default:"5000" help:"Users in the company that is searched."`
 	Queries   int    `json:"queries" default:"300" help:"Timed queries in each class."`
-	Warmup    int    `json:"warmup" default:"200" help:"Untimed queries in each class, sent first."`
+	Warmup    int    `json:"warmup" default:"500" help:"Untimed queries in each class, sent first."`
 	Shards    int    `json:"shards" default:"1" help:"Shards of each index."`
 	HeapMB    int    `json:"heapMb" default:"1024" help:"The engine's heap."`
 	JSON      string `json:"-" placeholder:"FILE" help:"Write the JSON report here instead of after the table."`
@@ -114,7 +114,9 @@ func run(ctx context.Context, opts options) (err error) {
 		}
 		defer server.Close()
 	}
-	// Ours goes first, and so pays for warming the JVM up.
+	if err := b.warmIndexing(ctx, ours, theirs); err != nil {
+		return err
+	}
 	if result.IndexingMicros.Usersync, err = b.loadIndex(ctx, ours); err != nil {
 		return err
 	}

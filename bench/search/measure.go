@@ -91,7 +91,7 @@ type row struct {
 
 type report struct {
 	Options options `json:"options"`
-	// The engine's CPU for one document, merges and the JVM's warm-up included.
+	// The engine's CPU for one document, merges included.
 	IndexingMicros struct {
 		Usersync   float64 `json:"usersync"`
 		MultiMatch float64 `json:"multiMatch"`

@@ -56,7 +56,7 @@ func guessable(text string, shortest int) bool {
 
 func (r reading) canWiden() bool {
 	const longestName = 4 // words; wide guesses are the costliest part of a query
-	return r.typos && len(r.words) <= longestName && slices.ContainsFunc(r.words, func(text string) bool { return guessable(text, shortestWideTypo) })
+	return r.typos && len(r.words) <= longestName && slices.ContainsFunc(r.words, func(text string) bool { return guessable(text, shortestTypo) })
 }
 
 func (b builder) word(w word, typos bool) (t tiers) {
@@ -84,7 +84,9 @@ func (b builder) word(w word, typos bool) (t tiers) {
 	}
 	t.add(scoreShortForm, b.skeleton.equal(equivalents...)...)
 	t.add(scoreOtherPrefix, b.skeleton.startWith(w.prefixes[1:]...)...)
-	if !typos || !guessable(w.text, shortestTypo) {
+	// A well-known first name is taken at its word, unless nobody has it:
+	// Ирина is rarely a slip for Арина, and fuzzy queries are the dear ones.
+	if known := len(names.Equivalents(likeliest)) > 0; known && !b.wide || !typos || !guessable(w.text, shortestTypo) {
 		return t
 	}
 	t.add(scoreTypo, b.spelling.near(1, w.text)...)

@@ -54,7 +54,7 @@ func Connect(address string) (esapi.Transport, error) {
 	if err != nil {
 		return nil, err
 	}
-	return elastictransport.New(elastictransport.Config{URLs: []*url.URL{parsed}, DisableRetry: true})
+	return elastictransport.NewClient(elastictransport.WithURLs(parsed), elastictransport.WithDisableRetry())
 }
 
 // Call runs a request and decodes its answer. Its error quotes the engine, so
