@@ -15,8 +15,7 @@ marked as (
 ),
 -- A mark stops a copy of its message at another offset, and never the record that made it.
 judged as materialized (
-    select s.*,
-           coalesce(s.message_id in (select message_id from marked), true) as first_sight
+    select s.*, s.message_id is null or s.message_id in (select message_id from marked) as first_sight
     from snapshot s
 ),
 admitted as materialized (
