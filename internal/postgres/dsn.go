@@ -27,7 +27,7 @@ func misread(dsn string, c *pgconn.Config) bool {
 		if !parameterName.MatchString(name) {
 			return true
 		}
-		shown = append(shown, value)
+		shown = append(shown, name+"="+value)
 	}
 	return hasStrayAt(dsn) || slices.ContainsFunc(shown, passwordField.MatchString) ||
 		slices.ContainsFunc(hosts, func(host string) bool { return !hostName.MatchString(host) })

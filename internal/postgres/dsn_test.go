@@ -28,6 +28,7 @@ func TestADSNThatWouldShowItsPasswordIsRefusedUnquoted(t *testing.T) {
 		"app:SECRET@db/crm",
 		"jdbc:postgresql://db/crm?user=app&password=SECRET",
 		"Host=db;Username=app;Password=SECRET",
+		"Host=db; Username=app; Password=SECRET",
 		"Server=db;User Id=app;Pwd=SECRET",
 		"host=db;user=app;password=SECRET",
 		"host= password=SECRET",
