@@ -38,9 +38,10 @@ type probe[T any] struct {
 	ask           func(context.Context) (T, error)
 	rest, timeout time.Duration
 
-	mu     sync.Mutex
-	last   reading[T]
-	asking bool
+	mu   sync.Mutex
+	last reading[T]
+	// asking is closed when the question under way is answered, and nil between two.
+	asking chan struct{}
 	due    time.Time
 }
 
@@ -51,11 +52,31 @@ func (p *probe[T]) read() *reading[T] {
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if !p.asking && !time.Now().Before(p.due) {
-		p.asking = true
+	if p.asking == nil && !time.Now().Before(p.due) {
+		p.asking = make(chan struct{})
 		go p.refresh()
 	}
 	return new(p.last)
+}
+
+// await is read for a caller that would rather wait than have an old answer or none.
+func (p *probe[T]) await(ctx context.Context) (value T, err error) {
+	p.read()
+	p.mu.Lock()
+	asking := p.asking
+	p.mu.Unlock()
+	if asking != nil {
+		select {
+		case <-asking:
+		case <-ctx.Done():
+			return value, ctx.Err()
+		}
+	}
+	last := p.read()
+	if last.Value == nil {
+		return value, errors.New(last.Error)
+	}
+	return *last.Value, nil
 }
 
 func (p *probe[T]) refresh() {
@@ -67,5 +88,6 @@ func (p *probe[T]) refresh() {
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.last, p.asking, p.due = answer, false, time.Now().Add(rest)
+	close(p.asking)
+	p.last, p.asking, p.due = answer, nil, time.Now().Add(rest)
 }

@@ -71,8 +71,10 @@ func (s *site) follow(ctx context.Context, g *group, user uuid.UUID) userReport 
 		cards := take(ctx, askTimeout, func(ctx context.Context) ([]card, error) { return s.askCards(ctx, user) })
 		report.Cards, report.Errors = cards.Value, append(report.Errors, cards.Error)
 	}
-	if letters := g.letters.read().Value; letters != nil {
-		report.DeadLetter = letters.codes[user]
+	if letters := take(ctx, askTimeout, g.letters.await); letters.Value != nil {
+		report.DeadLetter = letters.Value.codes[user]
+	} else {
+		report.Errors = append(report.Errors, "dead letters: "+letters.Error)
 	}
 	report.Errors = slices.DeleteFunc(report.Errors, func(text string) bool { return text == "" })
 	report.Verdict = report.judge()

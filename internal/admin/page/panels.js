@@ -8,7 +8,7 @@ export function groupPanel({ status, partitions }, { replica, now }) {
   const id = `partitions-${status.processor}`, title = `Partitions of ${status.processor}`, group = status.group;
   if (!group) return panel(id, title, "", el("p.quiet", "No answer from Kafka about owners and lag."));
   const owner = (name) => (name
-    ? el(`span.owner.member-${group.members.indexOf(name) % 4}`, { title: name }, name === replica ? "this replica" : name)
+    ? el(`span.owner.member-${group.members.indexOf(name) % 4}`, name === replica ? "this replica" : name)
     : el("span.quiet", "nobody"));
   return panel(id, title, `${count(group.members.length, "replica")}, ${group.state}`,
     el("table",
