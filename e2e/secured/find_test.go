@@ -18,7 +18,7 @@ import (
 func spellings(marker string) []string {
 	forms := []string{
 		marker, url.QueryEscape(marker), hex.EncodeToString([]byte(marker)),
-		strings.Trim(strconv.QuoteToASCII(marker), `"`), strings.Trim(fmt.Sprint([]byte(marker)), "[]"),
+		strings.Trim(strconv.QuoteToASCII(marker), `"`), strings.Trim(fmt.Sprintf("%d", []byte(marker)), "[]"),
 	}
 	// Base64 takes three bytes at a time, and the marker can start at any of them.
 	for skip := range 3 {
@@ -55,7 +55,7 @@ func TestFindSeesAnEncodedMarker(t *testing.T) {
 			asBytes, err := json.Marshal([]byte(text))
 			require.NoError(t, err)
 			for _, encoded := range []string{
-				strings.ToUpper(text), string(asBytes), url.PathEscape(text), fmt.Sprintf("%+q", text), fmt.Sprintf("%x", text), fmt.Sprint([]byte(text)),
+				strings.ToUpper(text), string(asBytes), url.PathEscape(text), fmt.Sprintf("%+q", text), fmt.Sprintf("%x", text), fmt.Sprintf("%v", []byte(text)),
 			} {
 				assert.NotEmpty(t, find(encoded, marker), encoded)
 			}

@@ -3,6 +3,7 @@ package secured
 import (
 	"encoding/json"
 	"fmt"
+	"net/http"
 	"strings"
 	"testing"
 
@@ -100,7 +101,7 @@ func TestAMarkerSentAsTypeOrStatusIsKeptOnlyInThoseFieldsOfTheDocument(t *testin
 	w.Publish(odd)
 	w.Settle()
 	require.Len(t, w.Docs(odd.ID), 1)
-	w.assertClean("the rest of _source", string(w.MustEngine("GET", fmt.Sprintf("/%s/_doc/%s?routing=%s&_source_excludes=Type,Status", w.Alias, odd.ID, odd.Company), "")))
+	w.assertClean("the rest of _source", string(w.MustEngine(http.MethodGet, fmt.Sprintf("/%s/_doc/%s?routing=%s&_source_excludes=Type,Status", w.Alias, odd.ID, odd.Company), "")))
 	w.checkPages()
 
 	w.Publish(odd.MovedTo(""))

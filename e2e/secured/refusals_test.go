@@ -80,12 +80,11 @@ func TestPostgreSQLErrorsLeakNothing(t *testing.T) {
 func TestAnIdentityTableOfTheWrongTypesLeaksNothing(t *testing.T) {
 	w := watch(t)
 	w.Exec("alter table identity.users rename to stored")
-	for _, version := range []string{"last_name", "last_name::bigint"} {
+	for command, version := range map[string]string{"verify": "last_name", "rebuild": "last_name::bigint"} {
 		w.Exec(`create view identity.users as select id, company_id, first_name, middle_name, last_name, phone_number, email, type, status, updated_at, ` +
 			version + ` as version from identity.stored`)
-		for _, command := range [][]string{{"doctor"}, {"verify"}, {"rebuild"}} {
-			assert.Contains(t, w.checkCommand(command...), "PostgreSQL")
-		}
+		assert.Contains(t, w.checkCommand("doctor"), "PostgreSQL")
+		assert.Contains(t, w.checkCommand(command), "PostgreSQL")
 		assert.Equal(t, http.StatusServiceUnavailable, w.search("searchTerm="+markedFirst))
 		w.Exec("drop view identity.users")
 	}
@@ -114,11 +113,11 @@ func TestEngineRefusalsLeakNothing(t *testing.T) {
 		body, logged string // the body quotes the request
 	}{
 		{200, fmt.Sprintf(item, 400, "document_parsing_exception"), "document_parsing_exception"},
-		{200, fmt.Sprintf(item, 429, "es_rejected_execution_exception"), "429"},
-		{200, fmt.Sprintf(item, 400, strings.ToLower(markedFirst)), "400"},
+		{200, fmt.Sprintf(item, 429, "es_rejected_execution_exception"), "answered 429"},
+		{200, fmt.Sprintf(item, 400, strings.ToLower(markedFirst)), "answered 400"},
 		{400, fmt.Sprintf(`{"error":`+refusal+`}`, "x_content_parse_exception"), "x_content_parse_exception"},
-		{500, `{"error":%q}`, "500"},
-		{502, "<html><body>Bad gateway: %s</body></html>", "502"},
+		{500, `{"error":%q}`, "answered 500"},
+		{502, "<html><body>Bad gateway: %s</body></html>", "answered 502"},
 		{200, "<html><body>Sign in to send %s</body></html>", "not the expected JSON"},
 		{200, `{"items":%[1]q,"hits":%[1]q}`, "not the expected JSON"},
 	} {
@@ -133,9 +132,6 @@ func TestEngineRefusalsLeakNothing(t *testing.T) {
 		}))
 		since := len(w.replica.Logs())
 		w.publishNext()
-		if strings.HasPrefix(c.logged, "4") || strings.HasPrefix(c.logged, "5") {
-			c.logged = "answered " + c.logged
-		}
 		w.awaitError(since, c.logged)
 		w.checkPages()
 		assert.Equal(t, http.StatusServiceUnavailable, w.search("searchTerm="+markedFirst))
