@@ -20,7 +20,7 @@ func Redact(err error) error {
 		return remedy.With(errors.New("PostgreSQL returned a column of an unexpected type"), "compare the table with docs/schema.md")
 	}
 	if _, ok := errors.AsType[*pgconn.ConnectError](err); ok {
-		return remedy.With(fmt.Errorf("PostgreSQL: %w", err), "check that the server is up, and the address, credentials, sslmode and sslrootcert in the DSN")
+		return remedy.With(fmt.Errorf("PostgreSQL: %w", err), "check that the server is up, and the address, credentials and sslmode in the DSN")
 	}
 	server, ok := errors.AsType[*pgconn.PgError](err)
 	if !ok {
