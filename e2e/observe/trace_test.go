@@ -123,7 +123,7 @@ func TestSpansContinueTheProducersTraceWithNoPersonalData(t *testing.T) {
 		process, store := traces.await(r, trace, "process "+processor), traces.await(r, trace, "store "+processor)
 		receive := traces.spans(func(s *otlp.Span) bool { return slices.Equal(s.SpanId, process.ParentSpanId) })
 		require.Len(t, receive, 1)
-		require.Equal(t, []string{"receive " + r.Topic, producerSpan, "vendor=1"},
+		require.Equal(t, []string{"receive " + r.Topic, producerSpan, ""},
 			[]string{receive[0].Name, hex.EncodeToString(receive[0].ParentSpanId), receive[0].TraceState})
 		require.Equal(t, process.SpanId, store.ParentSpanId)
 		require.Equal(t, []string{u.ID, "updated"}, []string{attribute(process, "usersync.user_id"), attribute(process, "usersync.outcome")})

@@ -20,9 +20,8 @@ func (r *Recorder) StartSpans(c *sinks.Change, origin sinks.Origin, headers even
 	if r.tracer == nil {
 		return
 	}
-	ctx := propagation.TraceContext{}.Extract(context.Background(), propagation.MapCarrier{
-		"traceparent": headers.Get("traceparent"), "tracestate": headers.Get("tracestate"),
-	})
+	// tracestate is left behind: it is free text, and could carry personal data to the exporter.
+	ctx := propagation.TraceContext{}.Extract(context.Background(), propagation.MapCarrier{"traceparent": headers.Get("traceparent")})
 	ctx, receive := r.tracer.Start(ctx, "receive "+origin.Topic,
 		trace.WithSpanKind(trace.SpanKindConsumer), trace.WithTimestamp(c.Received), trace.WithAttributes(
 			attribute.String("messaging.system", "kafka"),
