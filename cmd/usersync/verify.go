@@ -147,9 +147,12 @@ func (c *verifyCmd) inconclusive(reports []*verify.Report) error {
 
 func (c *verifyCmd) print(t *table, r *verify.Report) {
 	verdict := "no drift"
-	if r.Standing() > 0 {
+	switch {
+	case r.Standing() > 0:
 		verdict = "drift: " + r.Summary()
-	} else if len(r.Examples) > 0 {
+	case r.Unconfirmed > 0 && !c.Repair:
+		verdict = "no verdict"
+	case r.Unconfirmed > 0 || len(r.Examples) > 0:
 		verdict = "repaired"
 	}
 	t.line("%s: %d checked, %s", r.Projection, r.Stored, verdict)

@@ -166,6 +166,22 @@ func TestReplicasRemoveThePreviousIndexWhenItsWindowEnds(t *testing.T) {
 	requireFailure(t, r.Run("rebuild", "--rollback"), "there is no previous index")
 }
 
+func TestReplicasRemoveWhatADeadRebuildAndALateDeleteLeft(t *testing.T) {
+	r := setUp(t, searchOnly)
+	u := rig.NewUser(rig.NewID())
+	r.Save(u)
+	killed, _ := pausedRebuild(r)
+	killed.Kill()
+	r.MustEngine(http.MethodPut, "/"+r.Alias+"-next/_mapping", `{"_meta":{"rebuild":{"format":1,"owner":"gone","heartbeat":"2020-01-01T00:00:00Z"}}}`)
+	r.Engine(http.MethodDelete, docPath(r.Alias+"-v8", u)+"&version=1&version_type=external", "")
+	r.MustEngine(http.MethodPut, "/"+r.Alias+"-v9", `{"mappings":{"properties":{"UserId":{"type":"keyword"}}}}`)
+	require.Len(t, roles(r), 4)
+
+	r.Start()
+	r.Await("two indices have gone", func() bool { return len(roles(r)) <= 2 })
+	require.Equal(t, map[string]string{"-v1": "", "-v9": "none"}, roles(r))
+}
+
 func TestRebuildRemovesOnlyItsOwnOldIndices(t *testing.T) {
 	r := setUp(t)
 	r.MustRun("rebuild")

@@ -230,3 +230,13 @@ func TestPeriodicVerifyExportsTheDrift(t *testing.T) {
 	require.NoError(t, periodic.Signal(syscall.SIGTERM))
 	require.Zero(t, periodic.Wait().Code)
 }
+
+func TestMoreSuspectsThanFitInMemoryAreAllCounted(t *testing.T) {
+	const size = 101_000
+	r := setUp(t, searchOnly)
+	r.Exec(`insert into identity.users (id, company_id, first_name, last_name, phone_number, type, status, version)
+		select gen_random_uuid(), $1, 'Юлия', 'Щукина', '+79161234567', 'Agent', 'Active', 1 from generate_series(1, $2::int)`, rig.NewID(), size)
+	found := verify(r, 1).Index
+	require.Equal(t, map[string]int{"missing": size}, found.Left)
+	require.Zero(t, found.InFlight)
+}
