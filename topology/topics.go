@@ -152,11 +152,18 @@ func (c *Cluster) describe(topic string) (*sarama.TopicMetadata, error) {
 }
 
 func (c *Cluster) topicSetting(topic, name string) (string, error) {
-	entries, err := c.admin.DescribeConfig(sarama.ConfigResource{Type: sarama.TopicResource, Name: topic, ConfigNames: []string{name}})
+	described, err := c.admin.DescribeConfigs(
+		[]*sarama.ConfigResource{{Type: sarama.TopicResource, Name: topic, ConfigNames: []string{name}}}, sarama.DescribeConfigsOptions{})
+	if err == nil && len(described) != 1 {
+		err = sarama.ErrIncompleteResponse
+	}
+	if err == nil && described[0].ErrorCode != sarama.ErrNoError {
+		err = described[0].ErrorCode
+	}
 	if err != nil {
 		return "", fmt.Errorf("read %s of topic %s: %w", name, topic, explainRefusal(err))
 	}
-	for _, entry := range entries {
+	for _, entry := range described[0].Configs {
 		if entry.Name == name {
 			return entry.Value, nil
 		}
