@@ -1,7 +1,9 @@
 package faults
 
 import (
+	"fmt"
 	"net/http"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -54,6 +56,28 @@ func TestSilenceFromTheBrokerShowsAndEndsByItself(t *testing.T) {
 	network.Restore()
 	update(r, users)
 	awaitHealthy(r, p)
+}
+
+func TestCutConnectionsAreOpenedAgain(t *testing.T) {
+	r, _, network := ownBroker(t)
+	p := r.Start()
+	users := update(r, withCards(r, staffOn(0, 10)))
+	for range 3 {
+		network.Cut()
+		users = update(r, users)
+		awaitCommitKnown(r, p)
+	}
+	awaitHealthy(r, p)
+}
+
+// awaitCommitKnown waits until the replica's metrics agree with the broker on the commit of partition 0.
+func awaitCommitKnown(r *rig.Rig, p *rig.Replica) {
+	r.T.Helper()
+	want := fmt.Sprintf(`usersync_partition_committed_offset{partition="0",processor="crm"} %d`+"\n", r.Committed(r.CRMGroup, 0))
+	r.Await("the replica knows the group's position", func() bool {
+		_, page := p.Get("/metrics")
+		return strings.Contains(page, want)
+	})
 }
 
 func TestAStopInABrokerOutageIsClean(t *testing.T) {
@@ -130,4 +154,11 @@ func TestRebalancesUnderLoadLoseAndLeakNothing(t *testing.T) {
 	}
 	awaitOwned(r, p, "crm", rig.Partitions)
 	r.Await("the old sessions have let go of everything", func() bool { return p.Metric("go_goroutines") < goroutines+visits })
+}
+
+func requirePage(r *rig.Rig, p *rig.Replica, path, text string) {
+	r.T.Helper()
+	status, body := p.Get(path)
+	require.Equal(r.T, http.StatusOK, status, path)
+	require.Contains(r.T, body, text, path)
 }

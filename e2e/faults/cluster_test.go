@@ -105,8 +105,5 @@ func TestMovingLeadersAndCoordinatorsLoseNothing(t *testing.T) {
 	}
 	requireRows(r, users)
 	awaitHealthy(r, p)
-	r.Await("the replica knows the group's lag again", func() bool {
-		_, page := p.Get("/metrics")
-		return strings.Contains(page, "usersync_partition_lag{")
-	})
+	awaitCommitKnown(r, p)
 }

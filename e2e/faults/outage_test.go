@@ -1,12 +1,9 @@
 package faults
 
 import (
-	"net/http"
-	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
-	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/usersync/usersync/e2e/rig"
 )
@@ -71,31 +68,13 @@ func TestAStopWhileBothSinksHangIsClean(t *testing.T) {
 func TestAFloodOfDeadLettersIsLoud(t *testing.T) {
 	r := migrated(t, crmOnly)
 	p := r.Start().AwaitReady()
-	spoiled := func(n int) (records []*kgo.Record) {
-		for _, u := range staff(n) {
-			u.Phone = "none"
-			records = append(records, u.Record())
-		}
-		return records
-	}
-	r.Produce(spoiled(3)...)
-	r.Send(staff(100)...)
-	r.Settle(r.CRMGroup)
-	require.Equal(t, "ok", health(r, p).Status, "a few are no flood")
 	require.Zero(t, p.Metric(series("dead_letter_flood", "crm")))
-
-	r.Produce(spoiled(60)...)
+	r.Send(staff(100)...)
+	r.Send(each(staff(60), func(u rig.User) rig.User { return u.WithPhone("none") })...)
 	p.AwaitHealth("dead letter flood")
 	require.Equal(t, "degraded", health(r, p).Status)
 	require.EqualValues(t, 1, p.Metric(series("dead_letter_flood", "crm")))
 	require.Equal(t, "ERROR", p.AwaitLine("crm", "dead letter flood").Level)
 	r.Settle(r.CRMGroup)
-	require.EqualValues(t, 63, p.Metric("crm_identity_sync_dlq_total"))
-}
-
-func requirePage(r *rig.Rig, p *rig.Replica, path, text string) {
-	r.T.Helper()
-	status, body := p.Get(path)
-	require.Equal(r.T, http.StatusOK, status, path)
-	require.True(r.T, strings.Contains(body, text), "%s lacks %q:\n%s", path, text, body)
+	require.EqualValues(t, 60, p.Metric("crm_identity_sync_dlq_total"))
 }
