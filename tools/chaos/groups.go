@@ -46,10 +46,10 @@ func (t *trial) measureTakeovers(ctx context.Context) error {
 	return nil
 }
 
-// awaitPace gives the replicas a few chances to get within a second of the
+// awaitPace gives the replicas some time to get within a second of the
 // load, so that the backlog of a cold start is not timed as takeover.
 func (t *trial) awaitPace(ctx context.Context) error {
-	for range 4 {
+	for deadline := time.Now().Add(12 * time.Second); time.Now().Before(deadline); {
 		started := time.Now()
 		if err := t.awaitCommits(ctx, 1); err != nil || time.Since(started) < time.Second {
 			return err

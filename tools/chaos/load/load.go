@@ -23,6 +23,9 @@ const Partitions = 6
 const (
 	tick     = 50 * time.Millisecond
 	maxBatch = 1000
+	// overtimeSlowdown divides the rate once Events are published. Faults outlast
+	// the load on a slow machine, and the full rate would slow it further.
+	overtimeSlowdown = 4
 )
 
 var (
@@ -82,7 +85,9 @@ func (l Load) publish(ctx context.Context, enough <-chan struct{}, edits chan<- 
 			}
 		default:
 		}
-		b := people.next(min(maxBatch, int(time.Since(started).Seconds()*l.Rate)-sent))
+		due := int(time.Since(started).Seconds() * l.Rate)
+		due = min(due, l.Events+(due-l.Events)/overtimeSlowdown)
+		b := people.next(min(maxBatch, due-sent))
 		if err := l.exec(ctx, saveSQL, slices.Collect(maps.Values(b.users)), b.cards); err != nil {
 			return fmt.Errorf("save users: %w", err)
 		}
