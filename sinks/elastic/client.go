@@ -34,10 +34,9 @@ func NewTransport(c Connection) (esapi.Transport, error) {
 	transport.MaxIdleConnsPerHost = 32
 	// Otherwise the engine spends its time compressing every bulk response.
 	transport.DisableCompression = true
-	return elastictransport.New(elastictransport.Config{
-		URLs: c.URLs, Username: c.Username, Password: c.Password, APIKey: c.APIKey,
-		Transport: transport, DisableRetry: true, UserAgent: "usersync",
-	})
+	return elastictransport.NewClient(
+		elastictransport.WithURLs(c.URLs...), elastictransport.WithBasicAuth(c.Username, c.Password), elastictransport.WithAPIKey(c.APIKey),
+		elastictransport.WithTransport(transport), elastictransport.WithDisableRetry(), elastictransport.WithUserAgent("usersync"))
 }
 
 // StatusError is a refusal by the engine, without the engine's reason, which can quote documents.
@@ -46,7 +45,7 @@ type StatusError struct {
 	Type   string
 }
 
-var errorType = regexp.MustCompile(`^[a-z_]{1,80}$`)
+var errorType = regexp.MustCompile(`^[a-z_]{1,70}_exception$`)
 
 func (e *StatusError) Error() string {
 	text := fmt.Sprintf("the search engine answered %d %s", e.Status, http.StatusText(e.Status))
