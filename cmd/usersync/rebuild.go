@@ -13,12 +13,14 @@ import (
 	"github.com/alecthomas/kong"
 
 	"github.com/usersync/usersync/internal/rebuild"
+	"github.com/usersync/usersync/internal/verify"
 	"github.com/usersync/usersync/sinks/elastic"
 )
 
 type rebuildCmd struct {
 	Rollback       bool          `help:"Switch back to the previous index."`
 	RollbackWindow time.Duration `env:"USERSYNC_ROLLBACK_WINDOW" default:"24h" help:"How long the index that stops serving is kept current; 0 removes it at once."`
+	shrinking
 	repeating
 	output
 	eventSettings
@@ -65,6 +67,11 @@ func (c *rebuildCmd) Run(ctx context.Context, p *problems, line *kong.Context) e
 }
 
 func (c *rebuildCmd) once(ctx context.Context, job rebuild.Job) error {
+	if !c.AllowShrink {
+		if err := verify.CheckPlausible(ctx, job.Source, job.Index); err != nil {
+			return err
+		}
+	}
 	var bars progress
 	job.Progress = func(phase elastic.Phase, done, total int64) { bars.show(string(phase), done, total) }
 	run := job.Rebuild

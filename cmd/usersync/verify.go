@@ -15,6 +15,7 @@ import (
 	"github.com/usersync/usersync/internal/remedy"
 	"github.com/usersync/usersync/internal/verify"
 	"github.com/usersync/usersync/processors"
+	"github.com/usersync/usersync/sinks/elastic"
 	"github.com/usersync/usersync/topology"
 )
 
@@ -22,6 +23,7 @@ type verifyCmd struct {
 	Repair bool          `help:"Mend what differs. Nothing newer than the source is overwritten."`
 	Grace  time.Duration `env:"USERSYNC_VERIFY_GRACE" default:"5s" help:"How long the identity service may take to publish a change."`
 	Wait   time.Duration `env:"USERSYNC_VERIFY_WAIT" default:"90s" help:"Longest wait for a processor to catch up, and for a blocked repair."`
+	shrinking
 	selection
 	repeating
 	AdminAddr string `env:"USERSYNC_ADMIN_ADDR" default:"127.0.0.1:9090" help:"With --every, the address of /metrics and /healthz."`
@@ -32,6 +34,11 @@ type verifyCmd struct {
 	crmSettings
 	identitySettings
 	engineSettings
+}
+
+// shrinking is the flag of the commands that make the index agree with the source.
+type shrinking struct {
+	AllowShrink bool `help:"Go on even if the source is empty, or has under half as many users as the index."`
 }
 
 func (*verifyCmd) Help() string {
@@ -63,8 +70,10 @@ func (c *verifyCmd) Run(ctx context.Context, p *problems) error {
 		checks = append(checks, verify.Check{Projection: projection, CatchUp: follower.CatchUp, Repair: c.Repair, Patience: c.Wait})
 	}
 	withCRM, withSearch := c.selected(p)
+	var index *elastic.Sink
 	if withSearch {
-		add(verify.Index(c.index(p, source)), c.group(processors.Search.Name))
+		index = c.index(p, source)
+		add(verify.Index(index), c.group(processors.Search.Name))
 	}
 	if withCRM {
 		add(verify.Cards(c.cards(ctx, p)), c.group(processors.CRM.Name))
@@ -76,7 +85,7 @@ func (c *verifyCmd) Run(ctx context.Context, p *problems) error {
 		return err
 	}
 	if c.Every == 0 {
-		reports, err := c.once(ctx, source, checks)
+		reports, err := c.once(ctx, source, index, checks)
 		if err != nil {
 			return err
 		}
@@ -92,7 +101,7 @@ func (c *verifyCmd) Run(ctx context.Context, p *problems) error {
 	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	return runJobs(ctx, []job{serve(log, "ADMIN_ADDR", c.AdminAddr, mux), c.repeat(log, "verify", func(ctx context.Context) error {
-		reports, err := c.once(ctx, source, checks)
+		reports, err := c.once(ctx, source, index, checks)
 		if err != nil {
 			return err
 		}
@@ -102,7 +111,12 @@ func (c *verifyCmd) Run(ctx context.Context, p *problems) error {
 	})})
 }
 
-func (c *verifyCmd) once(ctx context.Context, source *identity.Users, checks []verify.Check) ([]*verify.Report, error) {
+func (c *verifyCmd) once(ctx context.Context, source *identity.Users, index *elastic.Sink, checks []verify.Check) ([]*verify.Report, error) {
+	if c.Repair && index != nil && !c.AllowShrink {
+		if err := verify.CheckPlausible(ctx, source, index); err != nil {
+			return nil, err
+		}
+	}
 	total, err := source.Count(ctx)
 	if err != nil {
 		return nil, err

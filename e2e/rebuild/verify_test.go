@@ -240,3 +240,17 @@ func TestMoreSuspectsThanFitInMemoryAreAllCounted(t *testing.T) {
 	require.Equal(t, map[string]int{"missing": size}, found.Left)
 	require.Zero(t, found.InFlight)
 }
+
+func TestAnEmptySourceDoesNotEmptyTheIndex(t *testing.T) {
+	r := setUp(t, searchOnly)
+	r.Plant(rig.NewUser(rig.NewID()))
+	require.Len(t, r.AllDocs(), 1)
+	for _, command := range [][]string{{"rebuild"}, {"verify", "--repair"}} {
+		refused := r.Run(command...)
+		require.Equal(t, 3, refused.Code)
+		require.Contains(t, refused.Stderr, "--allow-shrink")
+		require.Len(t, r.AllDocs(), 1)
+	}
+	r.MustRun("rebuild", "--allow-shrink")
+	require.Empty(t, r.AllDocs())
+}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"net/http"
 	"time"
 
 	"github.com/elastic/go-elasticsearch/v8/esapi"
@@ -61,6 +62,15 @@ func Of(users []uuid.UUID) Selection {
 
 // RefreshServing makes all that was written through the alias visible to Copies.
 func (s *Sink) RefreshServing(ctx context.Context) error { return s.Refresh(ctx, s.alias) }
+
+// Count returns how many documents the serving index has as of its last refresh, or 0 if there is none.
+func (s *Sink) Count(ctx context.Context) (int64, error) {
+	counted, err := call[struct{ Count int64 }](ctx, s.transport, esapi.CountRequest{Index: []string{s.alias}, IgnoreUnavailable: new(true)})
+	if hasStatus(err, http.StatusServiceUnavailable) {
+		return 0, nil // its shards are lost, which is a reason to rebuild
+	}
+	return counted.Count, err
+}
 
 type copiesPage struct {
 	shardReport
