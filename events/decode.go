@@ -24,7 +24,7 @@ const (
 	Other                 // an event of another type
 )
 
-// Event is a decoded record. It shares no memory with the record.
+// Event is a decoded record. Its text points into the record's value, which must not change.
 type Event struct {
 	Kind      Kind
 	MessageID uuid.UUID
@@ -54,7 +54,11 @@ func (r Rules) decode(record Record, e *Event) *Fault {
 		return checkKey(record.Key, e.User.ID)
 	}
 
-	var wire wireEvent
+	wire := wireEvents.Get().(*wireEvent)
+	defer func() {
+		*wire = wireEvent{}
+		wireEvents.Put(wire)
+	}()
 	unreadable := wire.parse(record.Value)
 	metadata := func(raw json.RawMessage, header string) string {
 		if text := strings.TrimSpace(scalar(raw)); text != "" {
@@ -85,8 +89,8 @@ func (r Rules) decode(record Record, e *Event) *Fault {
 		e.Notes |= NoteContractMismatch
 	}
 
-	payload := wire.Payload
-	if payload == nil {
+	payload := &wire.Payload
+	if payload.UserID == nil {
 		payload = &wire.wirePayload
 	}
 	if fault := readIdentity(payload, &e.User); fault != nil {
@@ -168,7 +172,7 @@ func readMembership(p *wirePayload, e *Event) *Fault {
 }
 
 func isNumber(text string) bool {
-	return text != "" && strings.Trim(text, "-.0123456789") == ""
+	return text != "" && text[0] <= '9' && strings.Trim(text, "-.0123456789") == ""
 }
 
 func checkKey(key []byte, user uuid.UUID) *Fault {

@@ -129,13 +129,6 @@ func TestFaultsNameTheirCause(t *testing.T) {
 	}
 }
 
-func TestAnEventSharesNoMemoryWithItsRecord(t *testing.T) {
-	value := []byte(envelope)
-	event := russian.Decode(Record{Key: []byte(userID), Value: value})
-	clear(value)
-	require.Equal(t, clean, event)
-}
-
 func FuzzDecode(f *testing.F) {
 	for _, seed := range []string{envelope, payload, "", "null", `{"Payload":{"Name":{"FirstName":"\ud800\u0000"}}}`, `{"EventType":[[[`} {
 		f.Add([]byte(userID), []byte(seed), "1")

@@ -41,5 +41,5 @@ func MaskEmail(email string) string {
 // isE164 reports whether s is a plus sign followed by digits only.
 func isE164(s string) bool {
 	digits, ok := strings.CutPrefix(s, "+")
-	return ok && digits != "" && strings.Trim(digits, "0123456789") == ""
+	return ok && digits != "" && !strings.ContainsFunc(digits, func(r rune) bool { return r < '0' || r > '9' })
 }

@@ -45,7 +45,7 @@ var byteOrderMark = []byte("\uFEFF")
 
 // bareText strips what serializers put around a key or a header value.
 func bareText(b []byte) []byte {
-	return bytes.Trim(bytes.TrimPrefix(b, byteOrderMark), "\" \t\r\n")
+	return bytes.TrimSpace(bytes.Trim(bytes.TrimSpace(bytes.TrimPrefix(b, byteOrderMark)), `"`))
 }
 
 // UserKey returns the user whom a record key names.

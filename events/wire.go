@@ -6,8 +6,10 @@ import (
 	"math"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 	"unicode/utf8"
+	"unsafe"
 
 	"github.com/segmentio/encoding/json"
 )
@@ -26,9 +28,11 @@ type wireEvent struct {
 	EventType       json.RawMessage
 	ContractVersion json.RawMessage
 	CreatedAt       json.RawMessage
-	Payload         *wirePayload
+	Payload         wirePayload
 	wirePayload
 }
+
+var wireEvents = sync.Pool{New: func() any { return new(wireEvent) }}
 
 type wirePayload struct {
 	UserID      json.RawMessage `json:"UserId"`
@@ -88,12 +92,15 @@ func scalar(raw json.RawMessage) string {
 	case len(raw) == 0 || raw[0] == 'n':
 		return ""
 	case raw[0] != '"':
-		return string(raw)
+		return view(raw)
 	case bytes.IndexByte(raw, '\\') < 0:
-		return string(raw[1 : len(raw)-1])
+		return view(raw[1 : len(raw)-1])
 	}
-	return string(json.Unescape(raw))
+	return view(json.Unescape(raw))
 }
+
+// view returns b as a string without copying it. Most snapshots of a backlog are dropped unread.
+func view(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }
 
 // isText reports whether raw is a JSON string, null or absent.
 func isText(raw json.RawMessage) bool {

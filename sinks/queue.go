@@ -24,12 +24,13 @@ type Queue struct {
 	room     chan struct{} // work has left
 
 	mu          sync.Mutex
-	waiting     []*Change
-	byUser      map[uuid.UUID]*Change
+	waiting     []*entry
+	byUser      map[uuid.UUID]*entry
 	letters     []Letter
 	letterBytes int
+	used        [streams]bool
 	// The work in the writer's hands still holds its offsets.
-	writing []*Change
+	writing []*entry
 	posting []Letter
 }
 
@@ -39,30 +40,26 @@ func NewQueue(capacity int) *Queue {
 		capacity: capacity,
 		ready:    make(chan struct{}, 1),
 		room:     make(chan struct{}, 1),
-		byUser:   make(map[uuid.UUID]*Change),
+		byUser:   make(map[uuid.UUID]*entry),
 	}
 }
 
 // Put adds a change. If one for that user is still waiting, the two become
-// one, and Put returns the snapshot that was dropped.
-func (q *Queue) Put(c Change) (dropped Change, merged bool) {
+// one: Put reports true and leaves in c the snapshot that was dropped.
+func (q *Queue) Put(c *Change) (merged bool) {
+	added := pack(c)
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	at := c.Position
-	kept, merged := q.byUser[c.User.ID]
-	if merged {
-		kept.absorb(&c)
-	} else {
-		kept = new(c)
-		kept.waitingSince = c.Received
-		q.byUser[c.User.ID] = kept
-		q.waiting = append(q.waiting, kept)
-		q.added()
+	q.used[added.stream] = true
+	if kept, waits := q.byUser[added.user]; waits {
+		kept.absorb(&added)
+		added.unpack(c)
+		return true
 	}
-	if kept.holds[at.Stream] == 0 {
-		kept.holds[at.Stream] = at.Offset + 1
-	}
-	return c, merged
+	kept := new(added)
+	q.byUser[kept.user], q.waiting = kept, append(q.waiting, kept)
+	q.added()
+	return false
 }
 
 // Reject adds a dead letter.
@@ -97,10 +94,12 @@ func (q *Queue) FirstUnfinished(stream Stream) int64 {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	first := int64(math.MaxInt64)
-	for _, changes := range [...][]*Change{q.writing, q.waiting} {
-		for _, c := range changes {
-			if hold := c.holds[stream]; hold > 0 {
-				first = min(first, hold-1)
+	for _, entries := range [...][]*entry{q.writing, q.waiting} {
+		for i := 0; q.used[stream] && i < len(entries); i++ {
+			if holds := entries[i].holds; holds[stream] > 0 {
+				if first = min(first, holds[stream]-1); holds[streams-1-stream] == 0 {
+					break // this stream's record put it in line, and all behind it came later
+				}
 			}
 		}
 	}
@@ -118,9 +117,9 @@ func (q *Queue) FirstUnfinished(stream Stream) int64 {
 func (q *Queue) OldestEvent() time.Time {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	for _, changes := range [...][]*Change{q.writing, q.waiting} {
-		if len(changes) > 0 {
-			return changes[0].CreatedAt
+	for _, entries := range [...][]*entry{q.writing, q.waiting} {
+		if len(entries) > 0 {
+			return time.UnixMilli(entries[0].createdAt)
 		}
 	}
 	return time.Time{}
@@ -144,18 +143,22 @@ func (q *Queue) take(limit int, linger time.Duration) (changes []*Change, letter
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	n := min(limit, len(q.waiting))
-	if n > 0 && len(q.waiting) < q.capacity && time.Since(q.waiting[0].waitingSince) < linger {
+	if n > 0 && len(q.waiting) < q.capacity && time.Since(epoch)-q.waiting[0].since < linger {
 		n = 0
 	}
 	q.writing = slices.Clone(q.waiting[:n])
 	clear(q.waiting[:n])
 	q.waiting = q.waiting[n:]
-	for _, c := range q.writing {
-		delete(q.byUser, c.User.ID)
+	unpacked := make([]Change, n)
+	changes = make([]*Change, n)
+	for i, e := range q.writing {
+		delete(q.byUser, e.user)
+		changes[i] = &unpacked[i]
+		e.unpack(changes[i])
 	}
 	q.posting, q.letters, q.letterBytes = q.letters, nil, 0
 	signal(q.room)
-	return q.writing, q.posting, len(q.waiting) > 0
+	return changes, q.posting, len(q.waiting) > 0
 }
 
 // finish releases the offsets of what was last taken.

@@ -9,12 +9,13 @@ import (
 
 	"github.com/google/uuid"
 	"github.com/stretchr/testify/require"
+	"go.opentelemetry.io/otel/trace"
 
 	"github.com/usersync/usersync/events"
 )
 
-func change(user byte, version, offset int64) Change {
-	return Change{User: events.User{ID: uuid.UUID{user}, Version: version}, Position: Position{Offset: offset}, Received: time.Now()}
+func change(user byte, version, offset int64) *Change {
+	return &Change{User: events.User{ID: uuid.UUID{user}, Version: version}, Position: Position{Offset: offset}, Received: time.Now()}
 }
 
 func TestANewerSnapshotTakesThePlaceAndTheDutiesOfTheOlder(t *testing.T) {
@@ -23,10 +24,9 @@ func TestANewerSnapshotTakesThePlaceAndTheDutiesOfTheOlder(t *testing.T) {
 	older.Intent, newer.Vacated = Intent{Unsure: true, Vacated: []uuid.UUID{{0xa}}}, []uuid.UUID{{0xb}}
 	q.Put(older)
 	q.Put(change(2, 1, 6))
-	dropped, merged := q.Put(newer)
+	require.True(t, q.Put(newer))
 
-	require.True(t, merged)
-	require.EqualValues(t, 1, dropped.User.Version)
+	require.EqualValues(t, 1, newer.User.Version, "it holds what was dropped")
 	batch, _, more := q.take(1, 0)
 	require.True(t, more)
 	require.EqualValues(t, 2, batch[0].User.Version)
@@ -53,7 +53,7 @@ func TestNoOffsetIsReleasedBeforeItsVersionOrALaterOneIsWritten(t *testing.T) {
 			c := change(byte(random.IntN(30)), version+1, next[stream])
 			c.Position.Stream = stream
 			next[stream]++
-			unfinished[stream] = append(unfinished[stream], c)
+			unfinished[stream] = append(unfinished[stream], *c)
 			q.Put(c)
 		case inHand == nil:
 			inHand, _, _ = q.take(1+random.IntN(8), 0)
@@ -97,7 +97,7 @@ func TestAFullQueueBlocksItsFillerAndEndsTheLinger(t *testing.T) {
 func TestDeliverIsolatesTheChangeAtFault(t *testing.T) {
 	var batch []*Change
 	for user := range byte(37) {
-		batch = append(batch, new(change(user, 1, 0)))
+		batch = append(batch, change(user, 1, 0))
 	}
 	fault := &events.Fault{Cause: events.CauseRejected}
 	require.NoError(t, Deliver(t.Context(), WriteFunc(func(_ context.Context, part []*Change) error {
@@ -117,5 +117,22 @@ func TestDeliverIsolatesTheChangeAtFault(t *testing.T) {
 		} else {
 			require.Equal(t, Updated, c.Result.Outcome)
 		}
+	}
+}
+
+func TestAChangeLeavesTheQueueAsItEntered(t *testing.T) {
+	at := time.Date(2027, 3, 4, 10, 0, 0, 123e6, time.UTC)
+	for _, c := range []Change{{}, {
+		User: events.User{
+			ID: uuid.UUID{1}, Version: 2, FirstName: "a", LastName: "c", Phone: "d", Email: "e", Type: "f", Status: "g", CompanyID: uuid.UUID{3}, UpdatedAt: at,
+		},
+		MessageID: uuid.UUID{4}, SourceOffset: 5, Intent: Intent{true, true, true, []uuid.UUID{{6}}}, Superseding: true,
+		Position: Position{Redrive, 7}, CreatedAt: at.Add(time.Hour), Span: trace.SpanFromContext(t.Context()),
+	}} {
+		c.Received = epoch.Add(time.Minute)
+		q := NewQueue(1)
+		q.Put(&c)
+		batch, _, _ := q.take(1, 0)
+		require.Equal(t, []*Change{&c}, batch)
 	}
 }

@@ -4,7 +4,6 @@ package sinks
 
 import (
 	"context"
-	"slices"
 	"time"
 
 	"github.com/google/uuid"
@@ -76,28 +75,6 @@ type Change struct {
 	Span      trace.Span // nil when tracing is off
 
 	Result Result
-
-	// holds are the first offsets, plus one, that wait for this change in each stream.
-	holds [streams]int64
-	// waitingSince is when the first of the records that it stands for was received.
-	waitingSince time.Time
-}
-
-// absorb makes c stand for itself and for a later change of the same user,
-// and leaves in later the snapshot that is dropped.
-func (c *Change) absorb(later *Change) {
-	// Of two snapshots with one Version the first wins, as it would in the sink.
-	if later.Erase || c.Erase || later.User.Version > c.User.Version {
-		*c, *later = *later, *c
-		c.holds, c.waitingSince = later.holds, later.waitingSince
-	}
-	c.Superseding = true
-	c.Unsure = c.Unsure || later.Unsure
-	for _, company := range later.Vacated {
-		if !slices.Contains(c.Vacated, company) {
-			c.Vacated = append(slices.Clip(c.Vacated), company)
-		}
-	}
 }
 
 // Result is what became of a change.

@@ -6,8 +6,8 @@ import (
 )
 
 // linger is how long a change may wait for a newer one of the same user while
-// the partition has a backlog. With no backlog nothing waits.
-const linger = 3 * time.Second
+// more records are unread than the queue could hold. Otherwise nothing waits.
+const linger = 8 * time.Second
 
 // Batching says how a sink likes its batches.
 type Batching struct {
@@ -22,8 +22,8 @@ type Batching struct {
 // writer calls it from one goroutine.
 type Partition interface {
 	Sink
-	// Behind reports whether many records are still to be read.
-	Behind() bool
+	// Unread returns how many records are still to be read.
+	Unread() int64
 	// Letter reads the record of a Failed change again, as a dead letter.
 	Letter(ctx context.Context, c *Change) (Letter, error)
 	// Post blocks until the letters are durable.
@@ -47,7 +47,7 @@ func (w *Writer) Run(ctx context.Context) {
 	for ctx.Err() == nil {
 		started := time.Now()
 		var wait time.Duration
-		if w.Partition.Behind() {
+		if w.Partition.Unread() > int64(w.Queue.capacity) {
 			wait = linger
 		}
 		batch, letters, more := w.Queue.take(w.Batching.Size, wait)

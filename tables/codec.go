@@ -31,7 +31,7 @@ var errDamagedRow = errors.New("damaged table row: something other than usersync
 
 // MarshalBinary encodes the row in the current Format.
 func (r *Row) MarshalBinary() ([]byte, error) {
-	data := make([]byte, headerSize, headerSize+12+len(r.Messages)*digestSize+(1+len(r.Former))*idSize)
+	data := make([]byte, headerSize, headerSize+8+len(r.Messages)*digestSize+(1+len(r.Former))*idSize)
 	data[0], data[2], data[3] = Format, byte(len(r.Messages)), byte(len(r.Former))
 	if r.Deleted {
 		data[1] |= flagDeleted

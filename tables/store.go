@@ -1,10 +1,12 @@
 package tables
 
 import (
+	"bytes"
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"sync"
 
 	"github.com/google/uuid"
@@ -15,8 +17,18 @@ import (
 	"github.com/syndtr/goleveldb/leveldb/opt"
 )
 
-// flushRows is how many rows are written to LevelDB at a time.
-const flushRows = 2048
+const (
+	// cachedRowBytes is about what a row takes in the cache.
+	cachedRowBytes = 128
+	// flushWrites bounds what a recovery reads again after a crash.
+	flushWrites = 200_000
+)
+
+type cachedRow struct {
+	data []byte
+	// unflushed rows are past the stored offset, so recovery reads them again after a crash.
+	unflushed bool
+}
 
 // offsetKey cannot be a user's key, which has 16 bytes.
 var offsetKey = []byte("offset")
@@ -42,8 +54,9 @@ type Store struct {
 
 	mu sync.Mutex
 	db *leveldb.DB
-	// unflushed rows are past the stored offset, so recovery reads them again after a crash.
-	unflushed map[uuid.UUID][]byte
+	// cache has the rows used since it was last full. LevelDB takes longer over a row than all the rest of its handling.
+	cache             map[uuid.UUID]cachedRow
+	cacheRows, writes int
 	// offset is how far the changelog has been applied with no gap; -1 before the first row.
 	offset    int64
 	recovered bool
@@ -58,7 +71,7 @@ func OpenStore(dir string, memory int, changelog Changelog) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Store{changelog: changelog, unflushed: map[uuid.UUID][]byte{}, shadowed: map[uuid.UUID]bool{}}
+	s := &Store{changelog: changelog, cache: map[uuid.UUID]cachedRow{}, cacheRows: memory / 2 / cachedRowBytes, shadowed: map[uuid.UUID]bool{}}
 	switch err := s.open(dir, memory); {
 	case err == nil && s.offset < end:
 		return s, nil
@@ -75,8 +88,8 @@ func OpenStore(dir string, memory int, changelog Changelog) (*Store, error) {
 
 func (s *Store) open(dir string, memory int) (err error) {
 	s.db, err = leveldb.OpenFile(dir, &opt.Options{
-		WriteBuffer:        memory / 4, // there are two
-		BlockCacheCapacity: memory / 2,
+		WriteBuffer:        memory / 10, // there are two
+		BlockCacheCapacity: memory / 4,
 		Filter:             filter.NewBloomFilter(10),
 		Compression:        opt.NoCompression, // ids do not compress
 		// A damaged journal must fail the open. By default its bad chunks are skipped, which leaves holes behind the offset.
@@ -109,14 +122,30 @@ func (s *Store) Get(key string) ([]byte, error) {
 }
 
 func (s *Store) get(id uuid.UUID) ([]byte, error) {
-	if row, ok := s.unflushed[id]; ok {
-		return row, nil
+	if row, ok := s.cache[id]; ok {
+		return row.data, nil
 	}
-	row, err := s.db.Get(id[:], nil)
+	row, err := s.db.Get(bytes.Clone(id[:]), nil) // the copy keeps id off the heap in the case above
 	if errors.Is(err, leveldb.ErrNotFound) {
 		return nil, nil
 	}
-	return row, err
+	if err != nil {
+		return nil, err
+	}
+	return row, s.remember(id, cachedRow{data: row})
+}
+
+func (s *Store) remember(id uuid.UUID, row cachedRow) error {
+	s.cache[id] = row
+	full := len(s.cache) >= s.cacheRows
+	if !full && s.writes < flushWrites {
+		return nil
+	}
+	err := s.flush()
+	if err == nil && full {
+		clear(s.cache)
+	}
+	return err
 }
 
 // Set implements storage.Storage.
@@ -133,12 +162,10 @@ func (s *Store) Set(key string, row []byte) error {
 			return err
 		}
 		delete(s.shadowed, id)
-		row = append([]byte(nil), row...) // or it would keep a whole fetch response in memory
+		row = bytes.Clone(row) // or it would keep a whole fetch response in memory
 	}
-	if s.unflushed[id] = row; len(s.unflushed) >= flushRows {
-		return s.flush()
-	}
-	return nil
+	s.writes++
+	return s.remember(id, cachedRow{row, true})
 }
 
 func (s *Store) isOlder(id uuid.UUID, data []byte) (bool, error) {
@@ -162,7 +189,7 @@ func (s *Store) Delete(key string) error {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	delete(s.unflushed, id)
+	delete(s.cache, id)
 	delete(s.shadowed, id)
 	return s.db.Delete(id[:], nil)
 }
@@ -214,9 +241,17 @@ func (s *Store) MarkRecovered() error {
 }
 
 func (s *Store) flush() error {
+	var unflushed []uuid.UUID
+	for id, row := range s.cache {
+		if row.unflushed {
+			unflushed = append(unflushed, id)
+		}
+	}
+	// LevelDB takes keys several times faster in order.
+	slices.SortFunc(unflushed, func(a, b uuid.UUID) int { return bytes.Compare(a[:], b[:]) })
 	var batch leveldb.Batch
-	for id, row := range s.unflushed {
-		batch.Put(id[:], row)
+	for i, id := range unflushed {
+		batch.Put(unflushed[i][:], s.cache[id].data)
 	}
 	// An interrupted recovery must meet the old rows again.
 	if len(s.shadowed) == 0 {
@@ -225,7 +260,10 @@ func (s *Store) flush() error {
 	if err := s.db.Write(&batch, nil); err != nil {
 		return err
 	}
-	clear(s.unflushed)
+	for _, id := range unflushed {
+		s.cache[id] = cachedRow{data: s.cache[id].data}
+	}
+	s.writes = 0
 	return nil
 }
 

@@ -15,9 +15,6 @@ import (
 	"github.com/usersync/usersync/tables"
 )
 
-// backlog is how many unread records make it worth waiting for newer snapshots.
-const backlog = 2000
-
 // partition is one owned partition during a session. goka's goroutine fills its
 // queue through consume, and a sinks.Writer drains it through the other methods.
 type partition struct {
@@ -71,9 +68,9 @@ func (p *partition) consume(ctx goka.Context) {
 	}
 	switch change.Result.Outcome {
 	case sinks.Pending:
-		if dropped, ok := p.queue.Put(change); ok {
-			dropped.Result.Outcome = sinks.Superseded
-			m.recorder.Finished(&dropped, p.id, now)
+		if p.queue.Put(&change) {
+			change.Result.Outcome = sinks.Superseded
+			m.recorder.Finished(&change, p.id, now)
 		}
 	case sinks.Failed:
 		p.queue.Reject(p.letter(&change, record, origin))
@@ -134,10 +131,10 @@ func (p *partition) finishedUpTo(stream sinks.Stream) (int64, bool) {
 	return in.savedUpTo(min(next, p.queue.FirstUnfinished(stream))), next >= 0
 }
 
-// Behind implements sinks.Partition.
-func (p *partition) Behind() bool {
+// Unread implements sinks.Partition.
+func (p *partition) Unread() int64 {
 	live := p.inputs[sinks.Live]
-	return live.end.Load()-live.next.Load() > backlog
+	return live.end.Load() - live.next.Load()
 }
 
 // Write implements sinks.Partition.

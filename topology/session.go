@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	commitInterval = 200 * time.Millisecond
+	commitInterval = 100 * time.Millisecond
 	// writeGrace is how long a write that is under way may go on after its session has ended.
 	writeGrace = time.Second
 )
@@ -109,7 +109,7 @@ func (s *session) MarkOffset(topic string, partition int32, next int64, _ string
 }
 
 func (s *session) keepCommitting() {
-	ticker := time.NewTicker(commitInterval / 2)
+	ticker := time.NewTicker(commitInterval / 4)
 	defer ticker.Stop()
 	for s.holds(time.Now()) {
 		s.commit()

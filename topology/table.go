@@ -17,7 +17,7 @@ import (
 )
 
 // tableMemory is what one processor's stores may use between them, however many users there are.
-const tableMemory = 24 << 20
+const tableMemory = 30 << 20
 
 // pinHeader names the partition that a row belongs in. goka would choose it by
 // its own hash of the key, and a row is recovered only from the partition

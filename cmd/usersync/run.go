@@ -32,7 +32,7 @@ type runCmd struct {
 	adminSettings
 	apiSettings
 
-	Buffer         int           `group:"Tuning" env:"USERSYNC_BUFFER" default:"60000" help:"Users whose changes may wait for each sink."`
+	Buffer         int           `group:"Tuning" env:"USERSYNC_BUFFER" default:"120000" help:"Users whose changes may wait for each sink."`
 	SessionTimeout time.Duration `group:"Tuning" env:"USERSYNC_SESSION_TIMEOUT" default:"10s" help:"How long the group waits for a silent replica."`
 	WriteTimeout   time.Duration `group:"Tuning" env:"USERSYNC_WRITE_TIMEOUT" default:"30s" help:"Limit on one attempt at a batch."`
 	BackoffMin     time.Duration `group:"Tuning" env:"USERSYNC_BACKOFF_MIN" default:"1s" help:"First pause in an outage."`
@@ -69,6 +69,7 @@ func (c *runCmd) Run(ctx context.Context, p *problems) error {
 	if err != nil {
 		return err
 	}
+	tuneGC(c.Buffer)
 	return runJobs(ctx, jobs)
 }
 
@@ -116,6 +117,7 @@ func (c *runCmd) wire(ctx context.Context, p *problems) ([]job, []*topology.Runn
 	if tracing != nil {
 		otel.SetErrorHandler(otel.ErrorHandlerFunc(func(err error) { log.Warn("trace export failed", "error", err) }))
 		settings.Tracer = tracing.Tracer("usersync")
+		settings.Buffer = max(1, settings.Buffer/5) // a waiting change then holds a span four times its size
 	}
 
 	var runners []job

@@ -26,9 +26,6 @@ func ParseDSN(dsn string) (*pgxpool.Config, error) {
 		// Unnamed statements work behind a pooler in transaction mode too.
 		conn.DefaultQueryExecMode = pgx.QueryExecModeCacheDescribe
 	}
-	if !strings.Contains(dsn, "pool_max_conns") {
-		config.MaxConns = 8
-	}
 	if conn.ConnectTimeout == 0 {
 		conn.ConnectTimeout = 10 * time.Second
 	}

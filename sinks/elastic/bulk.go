@@ -41,7 +41,7 @@ type bulk struct {
 }
 
 func newBulk(changes int) *bulk {
-	const usualBytes = 700
+	const usualBytes = 1000
 	return &bulk{body: make([]byte, 0, changes*usualBytes), operations: make([]operation, 0, changes), now: time.Now()}
 }
 

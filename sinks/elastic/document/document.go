@@ -111,8 +111,7 @@ func appendText(dst []byte, name, value string) []byte {
 	return append(appendEscaped(appendName(dst, name), []byte(value)), '"')
 }
 
-// appendTranslit writes the name in Latin letters; the mapping copies it in as
-// it stands. Doing this here spares the engine the ICU plugin.
+// appendTranslit writes the name in Latin letters. Doing this here spares the engine the ICU plugin.
 func appendTranslit(dst []byte, u *events.User) []byte {
 	var buffer [192]byte
 	words := buffer[:0]

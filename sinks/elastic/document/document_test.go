@@ -98,7 +98,7 @@ func TestSpecifiedFieldsAnswerPlainQueries(t *testing.T) {
 	index := newIndex(t, yulia())
 	for _, match := range [][2]string{
 		{"FirstName", "юлия"}, {"MiddleName", "Фёдоровна"}, {"LastName", "ЩУКИНА"}, {"FullNameSearch", "Щукина"},
-		{"NameTranslit", "Shchukina"}, {"NameTranslit", "Щукина"}, {"PhoneDigits", "+79161234567"}, {"EmailPrefix", "yulia"},
+		{"NameTranslit", "Shchukina"}, {"PhoneDigits", "+79161234567"}, {"EmailPrefix", "yulia"},
 		{"UserId", yulia().ID.String()}, {"Status", "Invited"}, {"SchemaVersion", "1"},
 	} {
 		assert.Len(t, sources(t, index, fmt.Sprintf(`{"match":{%q:%q}}`, match[0], match[1])), 1, match)
