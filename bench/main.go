@@ -52,7 +52,7 @@ func parseFlags() options {
 	})
 	flag.StringVar(&o.Bento, "bento", "", "`path` of a Bento 1.20 binary; without one Bento is left out")
 	flag.IntVar(&o.BentoBatch, "bento-batch", 1000, "events in one of Bento's batches")
-	flag.IntVar(&o.BentoInFlight, "bento-in-flight", 6, "Bento's max_in_flight")
+	flag.IntVar(&o.BentoInFlight, "bento-in-flight", 3, "Bento's max_in_flight")
 	flag.Func("only", "`workloads` to run, by name, by name without the sink, or \"untuned\":\n"+strings.Join(workloadNames(), " "), list(&o.Only))
 	flag.Func("contenders", "`contenders` to run: "+strings.Join(contenderNames(), " "), list(&o.Contenders))
 	flag.Float64Var(&o.Scale, "scale", 1, "factor on every workload's users and events")
