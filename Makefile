@@ -33,8 +33,8 @@ dist: ## Write release archives and checksums into dist/ (DIST_TARGETS)
 	done
 	cd dist && $(SHA256) *.tar.gz > checksums.txt
 
-test: bin/stack ## Run the tests on real services (KAFKA=apache, RACE=1, PKGS, TESTFLAGS)
-	bin/stack exec -- go test -count=1 -timeout=40m $(if $(filter 1,$(RACE)),-race) $(TESTFLAGS) $(PKGS)
+test: bin/stack ## Run the tests on real services (KAFKA=apache, RACE=1, TAGS=ostools, PKGS, TESTFLAGS)
+	bin/stack exec -- go test -count=1 -timeout=40m -parallel=4 -tags='$(TAGS)' $(if $(filter 1,$(RACE)),-race) $(TESTFLAGS) $(PKGS)
 
 demo: build ## Start local services and both processors, and feed them sample events
 	bin/usersync demo
@@ -46,8 +46,8 @@ down: bin/stack ## Stop them and delete their data
 	bin/stack down
 
 lint: $(LINT) ## Run go vet and golangci-lint (PKGS)
-	go vet $(PKGS)
-	$(LINT) run $(PKGS)
+	go vet -tags=ostools $(PKGS)
+	$(LINT) run --build-tags=ostools $(PKGS)
 
 bench: build ## Run the benchmarks (BENCHFLAGS)
 	go run ./bench $(BENCHFLAGS)

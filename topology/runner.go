@@ -39,8 +39,10 @@ type Settings struct {
 	Kafka    Kafka
 	Rules    events.Rules
 	StateDir string
-	// Buffer is how many users' changes may wait for the sink, over all owned partitions.
-	Buffer         int
+	// Buffer is how many users' changes may wait for a pipeline's sink, over all owned partitions.
+	Buffer int
+	// TableMemory is the bytes that a pipeline's table stores may use between them.
+	TableMemory    int
 	SessionTimeout time.Duration
 	// WriteTimeout bounds one attempt at a batch.
 	WriteTimeout time.Duration

@@ -16,9 +16,6 @@ import (
 	"github.com/usersync/usersync/tables"
 )
 
-// tableMemory is what one processor's stores may use between them, however many users there are.
-const tableMemory = 30 << 20
-
 // pinHeader names the partition that a row belongs in. goka would choose it by
 // its own hash of the key, and a row is recovered only from the partition
 // that the producer, with its hash, chose for the user's events.
@@ -46,7 +43,7 @@ func (pinnedPartitioner) Partition(message *sarama.ProducerMessage, _ int32) (in
 func (m *member) openStore(_ string, id int32) (storage.Storage, error) {
 	s := m.session.Load()
 	p := s.partitions[id]
-	store, err := tables.OpenStore(filepath.Join(m.tableDir, strconv.Itoa(int(id))), tableMemory/max(len(s.partitions), 3), changelog{p})
+	store, err := tables.OpenStore(filepath.Join(m.tableDir, strconv.Itoa(int(id))), m.settings.TableMemory/len(s.partitions), changelog{p})
 	if err != nil {
 		return nil, err
 	}

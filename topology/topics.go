@@ -24,9 +24,10 @@ type TopicPolicy struct {
 	DeadLetterRetention time.Duration
 }
 
-// CreateSource creates the source topic where it is absent.
+// CreateSource creates the source topic where it is absent, to keep everything. Compaction
+// would let a block event or a bad record take the place of its user's last snapshot.
 func (c *Cluster) CreateSource(topic string, policy TopicPolicy) error {
-	return c.createTopic(topic, sourcePartitions, policy, map[string]string{"cleanup.policy": "compact"})
+	return c.createTopic(topic, sourcePartitions, policy, map[string]string{"cleanup.policy": "delete", "retention.ms": "-1", "retention.bytes": "-1"})
 }
 
 // CreateTopics creates a group's own topics, or adds partitions to match the source's.

@@ -5,6 +5,9 @@ import (
 	"runtime/debug"
 )
 
+// tableMemory is what a replica's table stores may use between them, however many users there are.
+const tableMemory = 40 << 20
+
 // tuneGC lets the heap grow freely up to what a replica with full buffers
 // needs, and no further. GOGC or GOMEMLIMIT in the environment turns this off.
 func tuneGC(buffer int) {
@@ -12,8 +15,8 @@ func tuneGC(buffer int) {
 		return
 	}
 	const (
-		base    = 120 << 20 // two table caches, batches in flight and Kafka's buffers
-		perUser = 700       // an entry in each processor's queue
+		base    = 140 << 20 // tableMemory, batches in flight and Kafka's buffers
+		perUser = 300       // an entry in a queue
 	)
 	debug.SetGCPercent(400)
 	debug.SetMemoryLimit(base + int64(buffer)*perUser)

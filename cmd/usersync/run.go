@@ -32,7 +32,7 @@ type runCmd struct {
 	adminSettings
 	apiSettings
 
-	Buffer         int           `group:"Tuning" env:"USERSYNC_BUFFER" default:"120000" help:"Users whose changes may wait for each sink."`
+	Buffer         int           `group:"Tuning" env:"USERSYNC_BUFFER" default:"160000" help:"Users whose changes may wait for the sinks, shared evenly by the processors."`
 	SessionTimeout time.Duration `group:"Tuning" env:"USERSYNC_SESSION_TIMEOUT" default:"10s" help:"How long the group waits for a silent replica."`
 	WriteTimeout   time.Duration `group:"Tuning" env:"USERSYNC_WRITE_TIMEOUT" default:"30s" help:"Limit on one attempt at a batch."`
 	BackoffMin     time.Duration `group:"Tuning" env:"USERSYNC_BACKOFF_MIN" default:"1s" help:"First pause in an outage."`
@@ -117,9 +117,10 @@ func (c *runCmd) wire(ctx context.Context, p *problems) ([]job, []*topology.Runn
 	if tracing != nil {
 		otel.SetErrorHandler(otel.ErrorHandlerFunc(func(err error) { log.Warn("trace export failed", "error", err) }))
 		settings.Tracer = tracing.Tracer("usersync")
-		settings.Buffer = max(1, settings.Buffer/5) // a waiting change then holds a span four times its size
+		settings.Buffer /= 5 // a waiting change then holds a span four times its size
 	}
 
+	settings.Buffer, settings.TableMemory = settings.Buffer/len(pipelines), tableMemory/len(pipelines)
 	var runners []job
 	for _, pipeline := range pipelines {
 		runner := topology.NewRunner(pipeline, settings)

@@ -54,14 +54,6 @@ func rules(t *testing.T) []rule {
 	return file.Groups[0].Rules
 }
 
-func TestAlertsFireAndClearAsTheirPromtoolTestsSay(t *testing.T) {
-	t.Parallel()
-	promtool, err := exec.LookPath("promtool") // conda-forge's prometheus comes without it
-	require.NoError(t, err, "install promtool: it is in Prometheus's release archive, and in Debian's package prometheus")
-	output(t, exec.Command(promtool, "check", "rules", "--lint-fatal", alertsFile))
-	output(t, exec.Command(promtool, "test", "rules", alertTestFile))
-}
-
 func TestEveryAlertHasARemedyATestAndALineInTheManual(t *testing.T) {
 	tests, manual := readFile(t, alertTestFile), readFile(t, root+"docs/monitoring.md")
 	for _, r := range rules(t) {

@@ -1,3 +1,5 @@
+//go:build ostools
+
 package observe
 
 import (

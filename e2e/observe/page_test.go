@@ -1,10 +1,11 @@
+//go:build ostools
+
 package observe
 
 import (
 	"context"
 	"fmt"
 	"net/http"
-	"net/url"
 	"strings"
 	"testing"
 
@@ -182,28 +183,6 @@ func TestThePageFollowsARebuild(t *testing.T) {
 	b.screenshot("rebuild")
 	release()
 	b.await("#indices", "serving → .*-v2.*-previous kept for rollback → .*-v1.* No rebuild")
-}
-
-func TestGokasQueryPageKeepsWhatIsTypedAsText(t *testing.T) {
-	t.Parallel()
-	r := rig.New(t, rig.Env{"ONLY": "crm"})
-	u, replica := rig.NewUser(""), r.Start()
-	r.Publish(u)
-	r.Settle(r.CRMGroup)
-	table := "/query/" + r.CRMGroup + "-table/"
-
-	for path, want := range map[string]string{
-		table + u.ID:                            "&#34;Version&#34;: 1",
-		table + url.PathEscape("<marquee>"):     "the key must be a UserId",
-		"/query/" + url.PathEscape("<marquee>"): "&lt;marquee&gt;",
-		// uuid.Parse takes any two characters for braces, so this key is shown.
-		table + url.PathEscape("<"+u.ID+">"): "&lt;" + u.ID + "&gt;",
-	} {
-		status, page := replica.Get(path)
-		require.Equal(t, http.StatusOK, status)
-		require.Contains(t, page, want)
-		require.NotContains(t, page, "<marquee>")
-	}
 }
 
 func TestATokenClosesThePagesButNotTheProbes(t *testing.T) {

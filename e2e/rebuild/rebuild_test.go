@@ -227,7 +227,7 @@ func TestTheNewIndexHasDefaultDurabilityAndShrinksOnlyOnRequest(t *testing.T) {
 	}
 	settings := settingsAfter("rebuild")
 	require.Contains(t, settings, `"number_of_shards":"3"`)
-	require.NotContains(t, settings, "refresh_interval")
+	require.Contains(t, settings, `"refresh_interval":"500ms"`)
 	require.NotContains(t, settings, "durability")
 	require.Contains(t, string(r.MustEngine(http.MethodGet, "/"+r.Alias+"/_mapping", "")), `"dynamic":"strict"`)
 	require.Contains(t, settingsAfter("rebuild", "--es-shards", "1"), `"number_of_shards":"1"`)

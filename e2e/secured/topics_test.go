@@ -40,7 +40,7 @@ func requireSafeTopics(r *rig.Rig, replicas int, inSync, retention string) {
 	t.Helper()
 	letters := map[string]string{"cleanup.policy": "delete", "retention.ms": retention, "retention.bytes": "-1"}
 	for topic, want := range map[string]map[string]string{
-		r.Topic:                 {"cleanup.policy": "compact"},
+		r.Topic:                 {"cleanup.policy": "delete", "retention.ms": "-1", "retention.bytes": "-1"},
 		r.CRMGroup + "-table":   {"cleanup.policy": "compact", "min.compaction.lag.ms": "3600000", "segment.bytes": "67108864"},
 		r.CRMGroup + ".dlq":     letters,
 		r.CRMGroup + ".redrive": letters,

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"fmt"
 	"net/http"
 	"strings"
 
@@ -62,12 +63,14 @@ func (s *Sink) Fill(ctx context.Context, users []events.User) error {
 	return err
 }
 
-// Harden gives an index from CreateNext the default settings, and puts all that it holds on disk.
+// Harden gives an index from CreateNext the usual settings, and puts all that it holds on disk.
 func (s *Sink) Harden(ctx context.Context) error {
-	err := acknowledged(ctx, s.transport, esapi.IndicesPutSettingsRequest{
-		Index: []string{s.alias}, Body: strings.NewReader(`{"index.refresh_interval":null,"index.translog.durability":null}`),
-	})
+	usual, err := s.indexBody(1, Serving)
 	if err != nil {
+		return err
+	}
+	settings := fmt.Sprintf(`{"index.refresh_interval":%s,"index.translog.durability":null}`, usual.Settings["refresh_interval"])
+	if err := acknowledged(ctx, s.transport, esapi.IndicesPutSettingsRequest{Index: []string{s.alias}, Body: strings.NewReader(settings)}); err != nil {
 		return err
 	}
 	report, err := call[shardReport](ctx, s.transport, esapi.IndicesFlushRequest{Index: []string{s.alias}})

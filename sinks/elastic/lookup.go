@@ -3,11 +3,11 @@ package elastic
 import (
 	"bytes"
 	"context"
+	"fmt"
 	"time"
 
 	"github.com/elastic/go-elasticsearch/v8/esapi"
 	"github.com/google/uuid"
-	"github.com/segmentio/encoding/json"
 
 	"github.com/usersync/usersync/events"
 	"github.com/usersync/usersync/sinks"
@@ -48,10 +48,14 @@ func (s *Sink) findCopies(ctx context.Context, targets Layout, batch []*sinks.Ch
 	var (
 		ids    []uuid.UUID
 		newest time.Time
+		source = "false" // filtering _source makes the engine parse it
 	)
 	for _, c := range batch {
 		if needsLookup(c, targets) {
 			ids = append(ids, c.User.ID)
+			if c.Reread {
+				source = `["Checksum"]`
+			}
 			if c.Received.After(newest) {
 				newest = c.Received
 			}
@@ -63,11 +67,7 @@ func (s *Sink) findCopies(ctx context.Context, targets Layout, batch []*sinks.Ch
 	if err := s.refreshAfter(ctx, targets, newest); err != nil {
 		return nil, err
 	}
-	list, err := json.Marshal(ids)
-	if err != nil {
-		return nil, err
-	}
-	query := append(append([]byte(`{"_source":["Checksum"],"version":true,"sort":["_doc"],"track_total_hits":false,"query":{"ids":{"values":`), list...), "}}}"...)
+	query := fmt.Appendf(nil, `{"_source":%s,"version":true,"sort":["_doc"],"track_total_hits":false,"query":%s}`, source, Of(ids))
 	// Few users have a second copy, and a page costs the engine by its size.
 	for _, size := range [...]int{min(2*len(ids)*len(targets), maxHits), maxHits} {
 		found, err := call[struct {
