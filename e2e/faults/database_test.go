@@ -3,6 +3,7 @@ package faults
 import (
 	"context"
 	"slices"
+	"slices"
 	"strings"
 	"testing"
 
@@ -88,12 +89,13 @@ func beginAgent(r *rig.Rig) func(sql string, args ...any) {
 func TestADeadlockWithAnAgentIsRetriedAndKeepsTheAgentsEdit(t *testing.T) {
 	r := migrated(t, crmOnly)
 	u := rig.NewUser("")
-	cards := []string{r.AddCard(rig.NewID(), u.ID, rig.NewPhone()), r.AddCard(rig.NewID(), u.ID, rig.NewPhone())}
+	tenants := slices.Sorted(slices.Values([]string{rig.NewID(), rig.NewID()}))
+	cards := []string{r.AddCard(tenants[0], u.ID, rig.NewPhone()), r.AddCard(tenants[1], u.ID, rig.NewPhone())}
 	// PostgreSQL looks for a deadlock once in a wait. This leaves the agent time to close the cycle before then.
 	r.Exec("alter database " + strings.TrimPrefix(crmURL(r).Path, "/") + " set deadlock_timeout = '5s'")
 	r.Start()
 
-	// usersync meets the cards in the order they were added. The agent never looks for a deadlock, so usersync is the victim.
+	// usersync meets the cards in this order through either index. The agent never looks for a deadlock, so usersync is the victim.
 	const edit = "update crm.clients set comment = 'edited' where id = $1"
 	agent := beginAgent(r)
 	agent("set local deadlock_timeout = '10min'")

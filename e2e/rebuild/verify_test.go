@@ -195,7 +195,7 @@ func TestDriftBeyondOnePageOfResultsIsCountedInFullAndListedInPart(t *testing.T)
 	r.MustRun("rebuild", "--rollback-window", "0")
 	r.Exec("delete from identity.users")
 
-	found := verify(r, 0, "--repair").Index
+	found := verify(r, 0, "--repair", "--allow-shrink").Index
 	require.Equal(t, map[string]int{"extra": size}, found.Found)
 	require.Len(t, found.Examples, 20)
 	require.Empty(t, r.AllDocs())

@@ -43,7 +43,7 @@ func Redact(err error) error {
 		return remedy.With(safe, "named statements do not survive a pooler in transaction mode: remove default_query_exec_mode from the DSN")
 	case pgerrcode.UndefinedTable, pgerrcode.UndefinedColumn, pgerrcode.InvalidSchemaName, pgerrcode.InvalidColumnReference, pgerrcode.NotNullViolation,
 		pgerrcode.DatatypeMismatch, pgerrcode.UndefinedFunction:
-		return remedy.With(safe, "run `usersync migrate`, and compare the table settings and columns with docs/schema.md")
+		return remedy.With(safe, "compare the table settings and columns with docs/schema.md; `usersync migrate` adds what is usersync's own")
 	case pgerrcode.InsufficientPrivilege:
 		return remedy.With(safe, "grant the privileges listed in docs/security.md")
 	}

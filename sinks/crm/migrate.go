@@ -44,17 +44,17 @@ func (s *Sink) Migrate(ctx context.Context) error {
 
 // Check reports whether the schema and the privileges allow every write. It changes nothing.
 func (s *Sink) Check(ctx context.Context) error {
+	host, err := s.inspectClients(ctx)
+	if err != nil {
+		return err
+	}
+	if !host.isView && !host.hasIndex {
+		return remedy.With(fmt.Errorf("%s has no index on investor_user_id", s.tables.Clients), "run `usersync migrate`")
+	}
 	if err := s.apply(ctx, nil, false, false); err != nil {
 		return postgres.Redact(err)
 	}
-	if err := s.query(ctx, s.pool, s.sql.release, []any{postgres.IDs(nil)}, nil, func() {}); err != nil {
-		return postgres.Redact(err)
-	}
-	host, err := s.inspectClients(ctx)
-	if err == nil && !host.isView && !host.hasIndex {
-		return remedy.With(fmt.Errorf("%s has no index on investor_user_id", s.tables.Clients), "run `usersync migrate`")
-	}
-	return err
+	return postgres.Redact(s.query(ctx, s.pool, s.sql.release, []any{postgres.IDs(nil)}, nil, func() {}))
 }
 
 type clientsRelation struct{ isView, hasVersion, hasIndex bool }
