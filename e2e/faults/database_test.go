@@ -3,7 +3,6 @@ package faults
 import (
 	"context"
 	"slices"
-	"slices"
 	"strings"
 	"testing"
 
