@@ -72,7 +72,7 @@ func (j Job) Rebuild(ctx context.Context) (Result, error) {
 		if err := j.backfill(ctx, c.sink, c.meter, &result); err != nil {
 			return err
 		}
-		return j.validate(ctx, c.sink, c.meter, &result)
+		return j.validate(ctx, verify.FreshIndex(c.sink), c.meter, &result)
 	})
 	if err == nil {
 		err = j.swap(ctx, elastic.Next, c.owns, &result)
@@ -103,7 +103,7 @@ func (j Job) Rollback(ctx context.Context) (Result, error) {
 		return Result{}, err
 	}
 	result := Result{Index: previous.Name, Seconds: map[elastic.Phase]float64{}}
-	if err := j.validate(ctx, j.Index.Only(elastic.Previous), &meter{total: total, show: j.Progress}, &result); err != nil {
+	if err := j.validate(ctx, verify.Index(j.Index.Only(elastic.Previous)), &meter{total: total, show: j.Progress}, &result); err != nil {
 		return result, err
 	}
 	if err := j.swap(ctx, elastic.Previous, func(e elastic.Entry) bool { return e.Name == previous.Name }, &result); err != nil {
@@ -127,11 +127,11 @@ func (j Job) backfill(ctx context.Context, index *elastic.Sink, m *meter, result
 
 // validate compares every document with the source, and mends what differs: a
 // page that was written late can have revived someone or left a second copy.
-func (j Job) validate(ctx context.Context, index *elastic.Sink, m *meter, result *Result) error {
+func (j Job) validate(ctx context.Context, index verify.Projection, m *meter, result *Result) error {
 	defer m.begin(elastic.Validating, result)()
 	reports, err := backoff.Retry(ctx, func() ([]*verify.Report, error) {
 		m.restart()
-		return verify.Run(ctx, j.Source, m.advance, verify.Check{Projection: verify.Index(index), Repair: true, Patience: markerLife})
+		return verify.Run(ctx, j.Source, m.advance, verify.Check{Projection: index, Repair: true, Patience: markerLife})
 	}, backoff.WithMaxTries(4), backoff.WithMaxElapsedTime(0))
 	if err != nil {
 		return err

@@ -19,6 +19,31 @@ func Index(sink *elastic.Sink) Projection { return index{sink} }
 
 type index struct{ sink *elastic.Sink }
 
+// FreshIndex is Index for one that only usersync has written. It reads the copies
+// of a page only where their count or the sum of their digests is wrong, which
+// would miss a document that was edited or rerouted by hand.
+func FreshIndex(sink *elastic.Sink) Projection { return freshIndex{index{sink}} }
+
+type freshIndex struct{ index }
+
+func (x freshIndex) screen(ctx context.Context, page identity.Page, e *examination) error {
+	var want elastic.Totals
+	for i := range page.Users {
+		if u := &page.Users[i]; u.InCompany() {
+			want.Count, want.Digest = want.Count+1, want.Digest+document.Digest(u)
+		}
+	}
+	got, err := x.sink.Totals(ctx, elastic.Between(page.After, page.Last))
+	if err != nil {
+		return err
+	}
+	if got != want {
+		return x.index.screen(ctx, page, e)
+	}
+	e.note(func(r *Report) { r.Expected, r.Stored = r.Expected+want.Count, r.Stored+got.Count })
+	return nil
+}
+
 func (index) newReport() *Report { return newReport(IndexProjection, IndexKinds) }
 
 func (x index) prepare(ctx context.Context) error {

@@ -72,6 +72,23 @@ func (s *Sink) Count(ctx context.Context) (int64, error) {
 	return counted.Count, err
 }
 
+// Totals are a number of documents and the sum of their document.Digest.
+type Totals struct{ Count, Digest int64 }
+
+// Totals adds up the selected copies in the engine, at a small part of the cost of reading them.
+func (s *Sink) Totals(ctx context.Context, selection Selection) (Totals, error) {
+	body := fmt.Appendf(nil, `{"size":0,"track_total_hits":true,"aggs":{"digest":{"sum":{"field":"Digest"}}},"query":%s}`, selection)
+	answer, err := call[struct {
+		shardReport
+		Hits         struct{ Total struct{ Value int64 } }
+		Aggregations struct{ Digest struct{ Value float64 } }
+	}](ctx, s.transport, esapi.SearchRequest{Index: []string{s.alias}, Body: bytes.NewReader(body), AllowPartialSearchResults: new(false)})
+	if err == nil {
+		err = answer.err()
+	}
+	return Totals{answer.Hits.Total.Value, int64(answer.Aggregations.Digest.Value)}, err
+}
+
 type copiesPage struct {
 	shardReport
 	ScrollID string `json:"_scroll_id"`

@@ -14,6 +14,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/cespare/xxhash/v2"
 	"github.com/google/uuid"
 
 	"github.com/usersync/usersync/events"
@@ -55,7 +56,9 @@ func Append(dst []byte, u *events.User, indexedAt time.Time) []byte {
 	dst = appendTime(dst, "UpdatedAt", u.UpdatedAt)
 	dst = appendTime(dst, "IndexedAt", indexedAt)
 	dst = strconv.AppendInt(append(dst, `,"Version":`...), u.Version, 10)
-	dst = appendChecksum(append(dst, `,"Checksum":"`...), u)
+	sum := checksum(u)
+	dst = strconv.AppendInt(append(dst, `,"Digest":`...), digest(sum, u.Version), 10)
+	dst = hex.AppendEncode(append(dst, `,"Checksum":"`...), sum[:])
 	return append(dst, `"}`...)
 }
 
@@ -63,10 +66,19 @@ func Append(dst []byte, u *events.User, indexedAt time.Time) []byte {
 // version. The UserId salts it, so namesakes do not share one. The letter case
 // of the type and the status does not count, since searches ignore it.
 func Checksum(u *events.User) string {
-	return string(appendChecksum(nil, u))
+	sum := checksum(u)
+	return hex.EncodeToString(sum[:])
 }
 
-func appendChecksum(dst []byte, u *events.User) []byte {
+// Digest is the checksum and the version as a number that the engine can add
+// up. It has 40 bits, so a sum of 8,192 is exact in the engine's float64.
+func Digest(u *events.User) int64 { return digest(checksum(u), u.Version) }
+
+func digest(sum [8]byte, version int64) int64 {
+	return int64(xxhash.Sum64(binary.BigEndian.AppendUint64(append(make([]byte, 0, 16), sum[:]...), uint64(version))) >> 24)
+}
+
+func checksum(u *events.User) [8]byte {
 	var buffer [320]byte
 	input := append(append(buffer[:0], u.ID[:]...), u.CompanyID[:]...)
 	for _, field := range [...]string{u.FirstName, u.MiddleName, u.LastName, u.Phone, u.Email} {
@@ -79,7 +91,7 @@ func appendChecksum(dst []byte, u *events.User) []byte {
 		input = append(input, 0xff) // never part of UTF-8
 	}
 	sum := sha256.Sum256(input)
-	return hex.AppendEncode(dst, sum[:8])
+	return [8]byte(sum[:8])
 }
 
 func phoneDigits(u *events.User) string { return strings.TrimPrefix(u.Phone, "+") }
