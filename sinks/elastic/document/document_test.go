@@ -74,7 +74,7 @@ func TestDocumentOfThisSchemaVersion(t *testing.T) {
 		"PhoneDigits": "79161234567", "EmailPrefix": "Yulia",
 		"Keys": " #wщукина #sSukina #wюлия #sYulia #wфедоровна #sfedorovna #n.Sukina/.Yulia/.fedorovna #p79161234567 #eyulia@example.com",
 		"Type": "Agent", "Status": "Invited", "IsActive": true, "SchemaVersion": 1, "Version": 5,
-		"UpdatedAt": "2027-01-02T10:00:00.000Z", "IndexedAt": "2027-01-02T10:00:01.500Z", "Checksum": "`+document.Checksum(&u)+`"}`, body)
+		"UpdatedAt": "2027-01-02T10:00:00.000Z", "IndexedAt": "2027-01-02T10:00:01.500Z", "Checksum": "189a6615f5053990", "Digest": 1010145294851}`, body)
 }
 
 func TestUnknownValuesAreLeftOut(t *testing.T) {
