@@ -43,11 +43,9 @@ func (r Rules) Normalize(u *User) Note {
 		notes |= NotePhoneDropped
 	}
 	u.Type = enumName(u.Type)
-	for _, status := range [...]string{StatusActive, StatusInvited, StatusBlocked, StatusArchived} {
-		if strings.EqualFold(u.Status, status) {
-			u.Status = status
-			return notes
-		}
+	if status := KnownStatus(u.Status); status != "" {
+		u.Status = status
+		return notes
 	}
 	return notes | NoteUnknownStatus
 }

@@ -3,6 +3,7 @@
 package events
 
 import (
+	"strings"
 	"time"
 
 	"github.com/google/uuid"
@@ -34,6 +35,19 @@ const (
 	StatusBlocked  = "Blocked"
 	StatusArchived = "Archived"
 )
+
+// Statuses lists them.
+var Statuses = []string{StatusInvited, StatusActive, StatusBlocked, StatusArchived}
+
+// KnownStatus returns the usual spelling of a status, or "" for an unknown one.
+func KnownStatus(status string) string {
+	for _, known := range Statuses {
+		if strings.EqualFold(status, known) {
+			return known
+		}
+	}
+	return ""
+}
 
 // IsActive reports whether a search may show the user.
 func (u *User) IsActive() bool {

@@ -142,10 +142,10 @@ func (r *Request) normalize() error {
 		return invalid(CodeInvalidLimit, "limit must be a whole number from 1 to %d", MaxLimit)
 	case utf8.RuneCountInString(r.Type) > MaxTypeLength || !utf8.ValidString(r.Type) || strings.ContainsFunc(r.Type, unicode.IsControl):
 		return invalid(CodeInvalidType, "type must be a user type's name, at most %d characters", MaxTypeLength)
-	case r.Status != "" && knownStatus(r.Status) == "":
-		return invalid(CodeInvalidStatus, "status must be one of %s", strings.Join(statuses, ", "))
+	case r.Status != "" && events.KnownStatus(r.Status) == "":
+		return invalid(CodeInvalidStatus, "status must be one of %s", strings.Join(events.Statuses, ", "))
 	}
-	r.Term, r.Status = strings.TrimSpace(r.Term), knownStatus(r.Status)
+	r.Term, r.Status = strings.TrimSpace(r.Term), events.KnownStatus(r.Status)
 	if r.Limit == 0 {
 		r.Limit = DefaultLimit
 	}
@@ -155,18 +155,6 @@ func (r *Request) normalize() error {
 // admits repeats the index's filters on the source's row, which may be newer.
 func (r *Request) admits(u *events.User) bool {
 	return u.IsActive() && (r.Status == "" || r.Status == u.Status) && (r.Type == "" || strings.EqualFold(r.Type, u.Type))
-}
-
-var statuses = []string{events.StatusInvited, events.StatusActive, events.StatusBlocked, events.StatusArchived}
-
-// knownStatus returns the usual spelling of a status, or "" for an unknown one.
-func knownStatus(status string) string {
-	for _, known := range statuses {
-		if strings.EqualFold(status, known) {
-			return known
-		}
-	}
-	return ""
 }
 
 func newItem(scope Scope, h hit, u *events.User) Item {

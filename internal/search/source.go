@@ -12,6 +12,7 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/usersync/usersync/events"
+	"github.com/usersync/usersync/internal/postgres"
 )
 
 //go:embed source.sql
@@ -24,8 +25,7 @@ type source struct {
 }
 
 func newSource(pool *pgxpool.Pool, table string) source {
-	quoted := pgx.Identifier(strings.Split(table, ".")).Sanitize()
-	return source{pool, strings.Replace(sourceSQL, "{users}", quoted, 1)}
+	return source{pool, strings.Replace(sourceSQL, "{users}", postgres.Quote(table), 1)}
 }
 
 // load returns those of the hits who are in the scope's company now.
@@ -42,7 +42,7 @@ func (s source) load(ctx context.Context, scope Scope, hits []hit) (map[uuid.UUI
 	columns := []any{&u.ID, &u.Version, &u.FirstName, &u.MiddleName, &u.LastName, &u.Phone, &u.Email, &u.Type, &u.Status}
 	rows, _ := s.pool.Query(ctx, s.sql, ids, scope.company.String()) // ForEachRow returns this error too
 	_, err := pgx.ForEachRow(rows, columns, func() error {
-		u.Status = knownStatus(u.Status)
+		u.Status = events.KnownStatus(u.Status)
 		users[u.ID] = u
 		return nil
 	})
