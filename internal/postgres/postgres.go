@@ -4,6 +4,7 @@ package postgres
 import (
 	"context"
 	"errors"
+	"runtime"
 	"strings"
 	"time"
 
@@ -25,6 +26,10 @@ func ParseDSN(dsn string) (*pgxpool.Config, error) {
 	if !strings.Contains(dsn, "default_query_exec_mode") {
 		// Unnamed statements work behind a pooler in transaction mode too.
 		conn.DefaultQueryExecMode = pgx.QueryExecModeCacheDescribe
+	}
+	if !strings.Contains(dsn, "pool_max_conns") {
+		// Each open transaction keeps old row versions alive, which makes the others' updates dearer.
+		config.MaxConns = int32(max(3, runtime.GOMAXPROCS(0)+1))
 	}
 	if conn.ConnectTimeout == 0 {
 		conn.ConnectTimeout = 10 * time.Second

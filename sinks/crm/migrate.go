@@ -51,7 +51,7 @@ func (s *Sink) Check(ctx context.Context) error {
 	if !host.isView && !host.hasIndex {
 		return remedy.With(fmt.Errorf("%s has no index on investor_user_id", s.tables.Clients), "run `usersync migrate`")
 	}
-	if err := s.apply(ctx, nil, false, false); err != nil {
+	if err := s.apply(ctx, s.sql.apply, nil, false, false); err != nil {
 		return postgres.Redact(err)
 	}
 	return postgres.Redact(s.query(ctx, s.pool, s.sql.release, []any{postgres.IDs(nil)}, nil, func() {}))

@@ -20,7 +20,7 @@ import (
 )
 
 // Batching keeps a transaction, and so the locks that agents may wait for, to about a tenth of a second.
-var Batching = sinks.Batching{Size: 1000, Pace: 25 * time.Millisecond}
+var Batching = sinks.Batching{Size: 1000, Pace: 25 * time.Millisecond, Patience: 500 * time.Millisecond}
 
 // raceTries is how often one snapshot may lose a race for its cards before it is a dead letter.
 const raceTries = 3
@@ -49,8 +49,17 @@ func (s *Sink) Repair(ctx context.Context, batch []*sinks.Change) error {
 }
 
 func (s *Sink) write(ctx context.Context, batch []*sinks.Change, repair bool) error {
+	// The table has stopped every duplicate that it knows of, so the first try expects none.
+	sql := s.sql.applyUnseen
+	if slices.ContainsFunc(batch, func(c *sinks.Change) bool { return c.Reread }) {
+		sql = s.sql.apply
+	}
 	for try := 1; ; try++ {
-		err := s.apply(ctx, batch, repair, try > 1)
+		err := s.apply(ctx, sql, batch, repair, try > 1)
+		if sql != s.sql.apply && isKnownMessage(err) {
+			sql = s.sql.apply
+			err = s.apply(ctx, sql, batch, repair, try > 1)
+		}
 		switch {
 		case err == nil:
 			s.settleBatch(ctx, batch)
@@ -68,7 +77,7 @@ func (s *Sink) write(ctx context.Context, batch []*sinks.Change, repair bool) er
 
 // apply runs apply.sql and, if it commits, sets every change's result. Looking
 // for a user's twin cards costs a lookup, so it is left to the retry that they cause.
-func (s *Sink) apply(ctx context.Context, batch []*sinks.Change, repair, mindTwins bool) error {
+func (s *Sink) apply(ctx context.Context, sql string, batch []*sinks.Change, repair, mindTwins bool) error {
 	n := len(batch)
 	var (
 		users, messages             = make([]pgtype.UUID, n), make([]pgtype.UUID, n)
@@ -91,7 +100,7 @@ func (s *Sink) apply(ctx context.Context, batch []*sinks.Change, repair, mindTwi
 		what   string
 		card   pgtype.UUID
 	)
-	err := s.query(ctx, s.pool, s.sql.apply,
+	err := s.query(ctx, s.pool, sql,
 		[]any{users, versions, first, middle, last, phones, messages, offsets, pastInbox, contested, repair, mindTwins},
 		[]any{&number, &what, &card}, func() {
 			switch met := &cards[number-1]; what {
@@ -176,6 +185,11 @@ func (s *Sink) ids(ctx context.Context, db batcher, sql string, cards []uuid.UUI
 func hasCode(err error, codes ...string) bool {
 	server, ok := errors.AsType[*pgconn.PgError](err)
 	return ok && slices.Contains(codes, server.Code)
+}
+
+func isKnownMessage(err error) bool {
+	server, ok := errors.AsType[*pgconn.PgError](err)
+	return ok && server.Code == pgerrcode.UniqueViolation && server.SchemaName == "usersync" && server.TableName == "inbox"
 }
 
 // isRace reports whether someone else was changing the same cards or taking the same number.

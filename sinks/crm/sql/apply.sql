@@ -2,6 +2,7 @@
 -- Cards, search documents, conflicts and inbox marks change together.
 -- $11 also rewrites cards at the same version; $12 looks out for twin cards.
 -- Returns (snapshot number, what happened, card).
+-- Cards and marks are visited in the order of their indexes, which is cheaper.
 with snapshot as (
     select *
     from unnest($1::uuid[], $2::bigint[], $3::text[], $4::text[], $5::text[], $6::text[], $7::uuid[], $8::bigint[], $9::boolean[], $10::boolean[])
@@ -9,21 +10,33 @@ with snapshot as (
 ),
 marked as (
     insert into usersync.inbox (message_id, source_offset)
-    select message_id, source_offset from snapshot where message_id is not null
+    select * from unnest($7::uuid[], $8::bigint[]) as m (id, source_offset) where id is not null order by id
+{{- if .Unseen}}
+),
+-- A message that the inbox knows fails the statement, which is cheaper than to look for each.
+admitted as materialized (
+    select s.*, true as first_sight, true as passes,
+           -- Asked here, just before the update reads the same pages.
+           (select true from {{.Clients}} c where {{template "stale"}} limit 1) as counts_stale
+    from (select * from snapshot order by user_id) s
+),
+{{- else}}
     on conflict do nothing
     returning message_id
 ),
 -- A mark stops a copy of its message at another offset, and never the record that made it.
 judged as materialized (
     select s.*, s.message_id is null or s.message_id in (select message_id from marked) as first_sight
-    from snapshot s
+    from snapshot s order by user_id
 ),
 admitted as materialized (
     select s.*,
            s.first_sight or s.past_inbox
-               or (select i.source_offset from usersync.inbox i where i.message_id = s.message_id) is not distinct from s.source_offset as passes
+               or (select i.source_offset from usersync.inbox i where i.message_id = s.message_id) is not distinct from s.source_offset as passes,
+           s.first_sight as counts_stale
     from judged s
 ),
+{{- end}}
 -- Only these columns are set, and the guard is checked again on a row that an
 -- agent changed meanwhile, so no concurrent edit is lost.
 changed as (
@@ -66,5 +79,5 @@ select n, 'duplicate', null from admitted where not first_sight
 union all
 select s.n, 'stale', c.id
 from admitted s
-join {{.Clients}} c on c.investor_user_id = s.user_id and c.deleted_at is null and c.identity_user_version >= s.version
-where s.first_sight and not $11
+join {{.Clients}} c on {{template "stale"}}
+where s.counts_stale and not $11

@@ -16,6 +16,9 @@ documents as (
 )
 {{end}}
 
+{{/* Whether c is a live card of snapshot s's user that is already at its version or past it. */}}
+{{define "stale"}}c.investor_user_id = s.user_id and c.deleted_at is null and c.identity_user_version >= s.version{{end}}
+
 {{/* Whether conflict k is still open: its card c has not been deleted, unlinked, given the number or moved to a newer snapshot. */}}
 {{define "open"}}
 (c.id = k.client_id and c.deleted_at is null and c.tenant_id = k.tenant_id and c.investor_user_id = k.user_id
