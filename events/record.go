@@ -45,8 +45,13 @@ var byteOrderMark = []byte("\uFEFF")
 
 // bareText strips what serializers put around a key or a header value.
 func bareText(b []byte) []byte {
+	if n := len(b); n > 0 && isAlphanumeric(b[0]) && isAlphanumeric(b[n-1]) {
+		return b
+	}
 	return bytes.TrimSpace(bytes.Trim(bytes.TrimSpace(bytes.TrimPrefix(b, byteOrderMark)), `"`))
 }
+
+func isAlphanumeric(c byte) bool { return c-'0' < 10 || (c|0x20)-'a' < 26 }
 
 // UserKey returns the user whom a record key names.
 func UserKey(key []byte) (uuid.UUID, bool) {

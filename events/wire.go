@@ -137,11 +137,14 @@ func ParseTime(text string) (time.Time, bool) {
 	if text = strings.TrimSpace(text); text == "" {
 		return time.Time{}, true
 	}
-	if date := len(time.DateOnly); len(text) > date && text[date] == ' ' {
-		text = text[:date] + "T" + text[date+1:]
+	if date := len(time.DateOnly); len(text) > date && text[date] != 'T' || strings.HasSuffix(text, "z") {
+		text = strings.ToUpper(text)
+		if len(text) > date && text[date] == ' ' {
+			text = text[:date] + "T" + text[date+1:]
+		}
 	}
 	for _, layout := range timeLayouts {
-		if t, err := time.Parse(layout, strings.ToUpper(text)); err == nil {
+		if t, err := time.Parse(layout, text); err == nil {
 			return KnownTime(t), true
 		}
 	}
@@ -151,7 +154,8 @@ func ParseTime(text string) (time.Time, bool) {
 // KnownTime returns t in UTC, or the zero time for what means unknown: year 1,
 // which is .NET's default, and years that ISO 8601 cannot write.
 func KnownTime(t time.Time) time.Time {
-	if t = t.UTC(); t.Year() <= 1 || t.Year() > 9999 {
+	t = t.UTC()
+	if year := t.Year(); year <= 1 || year > 9999 {
 		return time.Time{}
 	}
 	return t
