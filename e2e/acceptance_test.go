@@ -17,7 +17,7 @@ func clientAtVersion(version int64) rig.User {
 }
 
 func TestAC1_FanOutUpdatesEveryAgencysCard(t *testing.T) {
-	r, replica := running(t, crmOnly)
+	r, replica := running(t, rig.CRMOnly)
 	u := clientAtVersion(5)
 	cards := []string{r.AddCard(rig.NewID(), u.ID, rig.NewPhone()), r.AddCard(rig.NewID(), u.ID, rig.NewPhone())}
 	deleted, strangers := r.AddCard(rig.NewID(), u.ID, rig.NewPhone()), r.AddCard(rig.NewID(), rig.NewID(), rig.NewPhone())
@@ -48,7 +48,7 @@ func TestAC1_FanOutUpdatesEveryAgencysCard(t *testing.T) {
 }
 
 func TestAC2_StaleVersionLeavesTheCard(t *testing.T) {
-	r, replica := running(t, crmOnly)
+	r, replica := running(t, rig.CRMOnly)
 	u := clientAtVersion(4)
 	card := r.AddCard(rig.NewID(), u.ID, rig.NewPhone())
 	r.Exec("update crm.clients set identity_user_version = 5")
@@ -68,7 +68,7 @@ func TestAC2_StaleVersionLeavesTheCard(t *testing.T) {
 }
 
 func TestAC3_NoCardsLeavesOnlyTheInboxMark(t *testing.T) {
-	r, replica := running(t, crmOnly)
+	r, replica := running(t, rig.CRMOnly)
 	r.Send(rig.NewUser(""))
 	r.Settle(r.CRMGroup)
 
@@ -79,7 +79,7 @@ func TestAC3_NoCardsLeavesOnlyTheInboxMark(t *testing.T) {
 }
 
 func TestAC4_PhoneConflictAppliesNameAndVersionOnly(t *testing.T) {
-	r, replica := running(t, crmOnly)
+	r, replica := running(t, rig.CRMOnly)
 	u, tenant, oldPhone := clientAtVersion(5), rig.NewID(), rig.NewPhone()
 	blocked, holder := r.AddCard(tenant, u.ID, oldPhone), r.AddCard(tenant, "", u.Phone)
 	elsewhere := r.AddCard(rig.NewID(), u.ID, oldPhone)
@@ -100,7 +100,7 @@ func TestAC4_PhoneConflictAppliesNameAndVersionOnly(t *testing.T) {
 }
 
 func TestAC5_InvalidPhoneIsADeadLetter(t *testing.T) {
-	r, replica := running(t, crmOnly)
+	r, replica := running(t, rig.CRMOnly)
 	u := rig.NewUser("")
 	card := r.AddCard(rig.NewID(), u.ID, rig.NewPhone())
 	before := r.Card(card)
@@ -130,7 +130,7 @@ func TestAC5_InvalidPhoneIsADeadLetter(t *testing.T) {
 }
 
 func TestAC6_DuplicateMessageChangesNothing(t *testing.T) {
-	r, replica := running(t, crmOnly)
+	r, replica := running(t, rig.CRMOnly)
 	u := rig.NewUser("")
 	card := r.AddCard(rig.NewID(), u.ID, rig.NewPhone())
 	messageID := rig.NewID()
@@ -153,7 +153,7 @@ func TestAC6_DuplicateMessageChangesNothing(t *testing.T) {
 }
 
 func TestAC7_BlockEventIsIgnored(t *testing.T) {
-	r, replica := running(t, crmOnly)
+	r, replica := running(t, rig.CRMOnly)
 	u := rig.NewUser("")
 	card := r.AddCard(rig.NewID(), u.ID, rig.NewPhone())
 	before := r.Card(card)

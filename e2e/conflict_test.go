@@ -28,7 +28,7 @@ func agency(r *rig.Rig, size int) (users []rig.User, cards []string) {
 }
 
 func TestAPhoneHandoverEndsRightInEitherOrder(t *testing.T) {
-	r, _ := running(t, crmOnly, noSweep)
+	r, _ := running(t, rig.CRMOnly, noSweep)
 	for _, order := range [][]int{{0, 1}, {1, 0}} {
 		users, cards := agency(r, 2)
 		after := []rig.User{users[0].WithPhone(rig.NewPhone()), users[1].WithPhone(users[0].Phone)}
@@ -46,7 +46,7 @@ func TestAPhoneHandoverEndsRightInEitherOrder(t *testing.T) {
 }
 
 func TestUsersWhoSwapPhonesAllGetTheirs(t *testing.T) {
-	r, _ := running(t, crmOnly, noSweep)
+	r, _ := running(t, rig.CRMOnly, noSweep)
 	for _, size := range []int{2, 3, 13} {
 		users, cards := agency(r, size)
 		var after []rig.User
@@ -63,7 +63,7 @@ func TestUsersWhoSwapPhonesAllGetTheirs(t *testing.T) {
 }
 
 func TestTheSweepClosesAConflictThatAnAgentFreed(t *testing.T) {
-	r, _ := running(t, crmOnly)
+	r, _ := running(t, rig.CRMOnly)
 	for _, edit := range []string{"deleted_at = now()", "phone_number = '+79990000000'"} {
 		users, cards := agency(r, 2)
 		wants := users[1].WithPhone(users[0].Phone)
@@ -79,7 +79,7 @@ func TestTheSweepClosesAConflictThatAnAgentFreed(t *testing.T) {
 }
 
 func TestANewerSnapshotEndsTheWaitForAnOlderNumber(t *testing.T) {
-	r, _ := running(t, crmOnly, noSweep)
+	r, _ := running(t, rig.CRMOnly, noSweep)
 	users, cards := agency(r, 2)
 	wants := users[1].WithPhone(users[0].Phone)
 	givesUp := wants.WithPhone(users[1].Phone)
@@ -93,7 +93,7 @@ func TestANewerSnapshotEndsTheWaitForAnOlderNumber(t *testing.T) {
 
 func TestOneOfSeveralCardsThatWantANumberGetsIt(t *testing.T) {
 	t.Parallel()
-	r := rig.New(t, crmOnly, noSweep)
+	r := rig.New(t, rig.CRMOnly, noSweep)
 	tenant := rig.NewID()
 	twins, rival, otherRival := rig.NewUserOn(0, ""), rig.NewUserOn(1, ""), rig.NewUserOn(1, "")
 	otherRival.Phone = rival.Phone
@@ -114,7 +114,7 @@ func TestOneOfSeveralCardsThatWantANumberGetsIt(t *testing.T) {
 }
 
 func TestACardRaceIsTriedThreeTimes(t *testing.T) {
-	r, _ := running(t, crmOnly)
+	r, _ := running(t, rig.CRMOnly)
 	r.Exec(`create sequence tries;
 		create function lose_race() returns trigger language plpgsql as $$ begin
 			if nextval('tries') <= new.comment::int then raise serialization_failure; end if;
@@ -137,7 +137,7 @@ func TestACardRaceIsTriedThreeTimes(t *testing.T) {
 }
 
 func TestAConcurrentEditOfTheCardIsKept(t *testing.T) {
-	r, _ := running(t, crmOnly)
+	r, _ := running(t, rig.CRMOnly)
 	users, cards := agency(r, 1)
 	agent, err := r.DB.Begin(t.Context())
 	require.NoError(t, err)
@@ -157,7 +157,7 @@ func TestAConcurrentEditOfTheCardIsKept(t *testing.T) {
 }
 
 func TestOldInboxMarksArePruned(t *testing.T) {
-	r, _ := running(t, crmOnly, rig.Env{"INBOX_RETENTION": "1s"})
+	r, _ := running(t, rig.CRMOnly, rig.Env{"INBOX_RETENTION": "1s"})
 	r.Exec(`insert into usersync.inbox select gen_random_uuid(), n, now() + case when n = 1 then interval '1 hour' else '-1 hour' end
 		from generate_series(1, 30000) n`)
 	r.Await("only the recent mark is left", func() bool { return r.Count("select count(*) from usersync.inbox") == 1 })

@@ -183,7 +183,7 @@ func TestARecordTooLargeForTheDeadLetterTopicIsStoredCut(t *testing.T) {
 	for _, when := range []string{"before the start", "while running"} {
 		t.Run("limit set "+when, func(t *testing.T) {
 			t.Parallel()
-			r := rig.New(t, crmOnly)
+			r := rig.New(t, rig.CRMOnly)
 			if when == "while running" {
 				r.Start().AwaitReady()
 			}

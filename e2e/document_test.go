@@ -22,7 +22,7 @@ func step(r *rig.Rig, u rig.User) rig.User {
 }
 
 func TestDocument_Join(t *testing.T) {
-	r, _ := running(t, searchOnly)
+	r, _ := running(t, rig.SearchOnly)
 	u := step(r, rig.NewUser(""))
 	u = step(r, u.MovedTo(rig.NewID()))
 
@@ -42,7 +42,7 @@ func TestDocument_Join(t *testing.T) {
 }
 
 func TestDocument_MoveOnASharedShard(t *testing.T) {
-	r, _ := running(t, searchOnly)
+	r, _ := running(t, rig.SearchOnly)
 	home, sameShard, _ := r.Companies()
 	u := step(r, rig.NewUser(home))
 	u = step(r, u.MovedTo(sameShard))
@@ -50,7 +50,7 @@ func TestDocument_MoveOnASharedShard(t *testing.T) {
 }
 
 func TestDocument_MoveToAnotherShard(t *testing.T) {
-	r, _ := running(t, searchOnly)
+	r, _ := running(t, rig.SearchOnly)
 	home, _, otherShard := r.Companies()
 	u := step(r, rig.NewUser(home))
 	u = step(r, u.MovedTo(otherShard))
@@ -58,7 +58,7 @@ func TestDocument_MoveToAnotherShard(t *testing.T) {
 }
 
 func TestDocument_Block(t *testing.T) {
-	r, _ := running(t, searchOnly)
+	r, _ := running(t, rig.SearchOnly)
 	u := step(r, rig.NewUser(rig.NewID()))
 	for status, active := range map[string]bool{"Blocked": false, "Invited": true, "Archived": false, "Active": true} {
 		u = step(r, u.Next(func(u *rig.User) { u.Status = status }))
@@ -67,7 +67,7 @@ func TestDocument_Block(t *testing.T) {
 }
 
 func TestDocument_Leave(t *testing.T) {
-	r, replica := running(t, searchOnly)
+	r, replica := running(t, rig.SearchOnly)
 	member := step(r, rig.NewUser(rig.NewID()))
 	left := step(r, member.MovedTo(""))
 	require.EqualValues(t, 1, replica.Metric("identity_user_search_deleted_documents_total"))
@@ -78,7 +78,7 @@ func TestDocument_Leave(t *testing.T) {
 }
 
 func TestDocument_NullValue(t *testing.T) {
-	r, _ := running(t, searchOnly)
+	r, _ := running(t, rig.SearchOnly)
 	u := step(r, rig.NewUser(rig.NewID()))
 
 	r.Produce(u.Tombstone())
@@ -95,7 +95,7 @@ func TestDocument_NullValue(t *testing.T) {
 func TestDocument_CopiesThatTheTableNeverSawAreFound(t *testing.T) {
 	for _, shards := range []string{"1", "3"} {
 		t.Run(shards+" shards", func(t *testing.T) {
-			r, _ := running(t, searchOnly, rig.Env{"ES_SHARDS": shards})
+			r, _ := running(t, rig.SearchOnly, rig.Env{"ES_SHARDS": shards})
 			home, other := rig.NewID(), rig.NewID()
 			if shards != "1" {
 				home, _, other = r.Companies()

@@ -17,9 +17,3 @@ func running(t *testing.T, env ...rig.Env) (*rig.Rig, *rig.Replica) {
 	r := rig.New(t, env...)
 	return r, r.Start()
 }
-
-// The settings of a rig with one processor.
-var (
-	crmOnly    = rig.Env{"ONLY": "crm"}
-	searchOnly = rig.Env{"ONLY": "search"}
-)

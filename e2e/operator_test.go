@@ -133,7 +133,7 @@ func TestHelpVersionAndCompletionNeedNoSettings(t *testing.T) {
 }
 
 func TestSearchFromTheShell(t *testing.T) {
-	r, _ := running(t, searchOnly)
+	r, _ := running(t, rig.SearchOnly)
 	u := step(r, rig.NewUser(rig.NewID()))
 	found := r.MustRun("search", "--company", strings.ToUpper(u.Company), "shchukina", "юля")
 	require.Contains(t, found, u.ID+"  Щукина Юлия Сергеевна  +7***"+u.Phone[8:])

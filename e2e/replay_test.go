@@ -54,7 +54,7 @@ func requireHealed(t *testing.T, r *rig.Rig, state rig.Env, users []rig.User, ca
 
 func TestReplayHealsACardLinkedAfterTheLastEvent(t *testing.T) {
 	t.Parallel()
-	r := rig.New(t, crmOnly)
+	r := rig.New(t, rig.CRMOnly)
 	users, state := history(r, r.CRMGroup)
 	cards := addCards(r, users)
 	r.MustRun("replay", "--processor", "crm")
@@ -63,7 +63,7 @@ func TestReplayHealsACardLinkedAfterTheLastEvent(t *testing.T) {
 
 func TestReplayHealsADatabaseRestoredFromBackup(t *testing.T) {
 	t.Parallel()
-	r := rig.New(t, crmOnly)
+	r := rig.New(t, rig.CRMOnly)
 	users, _ := history(r, r.CRMGroup)
 	cards := addCards(r, users)
 	r.Exec("update crm.clients set identity_user_version = 1, last_name = 'Щукина'; truncate usersync.inbox")
@@ -75,7 +75,7 @@ func TestAResetWithKafkasOwnToolReplaysTheSame(t *testing.T) {
 	t.Parallel()
 	kafka := testenv.ApacheKafka(t)
 	brokers := strings.Join(kafka.Brokers(), ",")
-	r := rig.New(t, crmOnly, rig.Env{"KAFKA_BROKERS": brokers})
+	r := rig.New(t, rig.CRMOnly, rig.Env{"KAFKA_BROKERS": brokers})
 	users, state := history(r, r.CRMGroup)
 	cards := addCards(r, users)
 	output, err := kafka.Tool(t.Context(), stack.ConsumerGroupsTool,
@@ -101,7 +101,7 @@ func TestReplayHealsAnEmptiedIndex(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			r := rig.New(t, searchOnly)
+			r := rig.New(t, rig.SearchOnly)
 			gone := rig.NewUser(rig.NewID())
 			r.Produce(gone.Record(), gone.Tombstone())
 			users, state := history(r, r.SearchGroup)
@@ -126,7 +126,7 @@ type replayed struct {
 }
 
 func TestReplayGoesToATimeAndNeverForward(t *testing.T) {
-	r, replica := running(t, crmOnly)
+	r, replica := running(t, rig.CRMOnly)
 	u, now := rig.NewUserOn(0, ""), time.Now()
 	at := func(u rig.User, age time.Duration) {
 		record := u.Record()

@@ -11,7 +11,7 @@ import (
 
 func TestTheViewsInTheManualAttachACRMWithOtherNames(t *testing.T) {
 	t.Parallel()
-	r := rig.New(t, crmOnly)
+	r := rig.New(t, rig.CRMOnly)
 	r.Exec(`drop schema crm, usersync cascade; create schema sales;
 		create table sales.customers (
 			customer_id uuid primary key default gen_random_uuid(), agency_id uuid not null, account_id uuid,
@@ -45,7 +45,7 @@ func TestTheViewsInTheManualAttachACRMWithOtherNames(t *testing.T) {
 
 func TestMigrateExtendsABusyTableWithoutBlockingIt(t *testing.T) {
 	t.Parallel()
-	r := rig.New(t, crmOnly)
+	r := rig.New(t, rig.CRMOnly)
 	r.Exec("drop index crm.usersync_clients_by_investor; alter table crm.clients drop column identity_user_version")
 	report, err := r.DB.Begin(t.Context())
 	require.NoError(t, err)

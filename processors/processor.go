@@ -57,7 +57,7 @@ func judge(e *events.Event, at Place, row *tables.Row) (Decision, tables.Verdict
 		row.Advance(snapshot)
 	}
 	return Decision{
-		// A reread row is saved again: the local copy may never have reached the table topic.
+		// A reread row is saved again, so that a replay also mends the table topic.
 		SaveRow: verdict != tables.Resent,
 		Intent:  sinks.Intent{Reread: verdict == tables.Reread || at.Redriven},
 	}, verdict

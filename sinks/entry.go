@@ -17,91 +17,96 @@ var epoch = time.Now()
 // textSeparator occurs in no clean text.
 const textSeparator = "\x00"
 
-// entry is a Change while it waits, in half the memory and with none shared
-// with its record. The more users a queue holds, the more snapshots it can drop.
+// entry is a Change while it waits, in 256 bytes with no pointer. The more users
+// a queue holds, the more snapshots it can drop, and the garbage collector walks none of them.
 type entry struct {
 	user, message, company        uuid.UUID
 	version, sourceOffset, offset int64
 	createdAt, updatedAt          int64 // Unix milliseconds
 	received                      time.Duration
-	text                          string
-	stream                        Stream
-	reread, erase, unsure         bool
-	superseding                   bool
-	extras                        *extras
-
 	// holds are the first offsets, plus one, that wait for this entry in each stream.
 	holds [streams]int64
 	// since is when the first of the records that it stands for was received.
 	since time.Duration
+
+	stream                Stream
+	reread, erase, unsure bool
+	superseding           bool
+	hasExtras             bool
+	textSize              uint8
+	text                  [129]byte
 }
 
 // extras are what few changes have.
 type extras struct {
 	vacated []uuid.UUID
 	span    trace.Span
+	// text is set where it does not fit the entry.
+	text string
+}
+
+// packed is the whole of a waiting change.
+type packed struct {
+	entry
+	extras extras
 }
 
 func textsOf(u *events.User) [7]*string {
 	return [...]*string{&u.FirstName, &u.MiddleName, &u.LastName, &u.Phone, &u.Email, &u.Type, &u.Status}
 }
 
-func pack(c *Change) entry {
+func (p *packed) pack(c *Change) {
 	u := &c.User
-	var texts [7]string
-	for i, text := range textsOf(u) {
-		texts[i] = *text
-	}
-	e := entry{
+	*p = packed{entry{
 		user: u.ID, message: c.MessageID, company: u.CompanyID, version: u.Version, sourceOffset: c.SourceOffset, offset: c.Position.Offset,
 		createdAt: c.CreatedAt.UnixMilli(), updatedAt: u.UpdatedAt.UnixMilli(), received: c.Received.Sub(epoch),
-		text: strings.Join(texts[:], textSeparator), stream: c.Position.Stream,
-		reread: c.Reread, erase: c.Erase, unsure: c.Unsure, superseding: c.Superseding,
+		stream: c.Position.Stream, reread: c.Reread, erase: c.Erase, unsure: c.Unsure, superseding: c.Superseding,
+	}, extras{vacated: c.Vacated, span: c.Span}}
+	p.since, p.holds[p.stream] = p.received, p.offset+1
+
+	text := p.text[:0]
+	for _, part := range textsOf(u) {
+		text = append(append(text, *part...), textSeparator...)
 	}
-	e.since, e.holds[e.stream] = e.received, e.offset+1
-	if c.Vacated != nil || c.Span != nil {
-		e.extras = &extras{c.Vacated, c.Span}
+	if len(text) <= len(p.text) {
+		p.textSize = uint8(len(text))
+	} else {
+		p.extras.text = string(text)
 	}
-	return e
 }
 
-func (e *entry) unpack(c *Change) {
+// unpack leaves out the text unless it is wanted, since that takes an allocation.
+func (p *packed) unpack(c *Change, withText bool) {
 	*c = Change{
-		User:      events.User{ID: e.user, Version: e.version, CompanyID: e.company, UpdatedAt: time.UnixMilli(e.updatedAt).UTC()},
-		MessageID: e.message, SourceOffset: e.sourceOffset, Position: Position{e.stream, e.offset},
-		Intent: Intent{Reread: e.reread, Erase: e.erase, Unsure: e.unsure}, Superseding: e.superseding,
-		CreatedAt: time.UnixMilli(e.createdAt).UTC(), Received: epoch.Add(e.received),
+		User:      events.User{ID: p.user, Version: p.version, CompanyID: p.company, UpdatedAt: time.UnixMilli(p.updatedAt).UTC()},
+		MessageID: p.message, SourceOffset: p.sourceOffset, Position: Position{p.stream, p.offset},
+		Intent: Intent{Reread: p.reread, Erase: p.erase, Unsure: p.unsure, Vacated: p.extras.vacated}, Superseding: p.superseding,
+		CreatedAt: time.UnixMilli(p.createdAt).UTC(), Received: epoch.Add(p.received), Span: p.extras.span,
 	}
-	rest := e.text
+	if !withText {
+		return
+	}
+	rest := string(p.text[:p.textSize]) + p.extras.text
 	for _, text := range textsOf(&c.User) {
 		*text, rest, _ = strings.Cut(rest, textSeparator)
 	}
-	if e.extras != nil {
-		c.Vacated, c.Span = e.extras.vacated, e.extras.span
-	}
 }
 
-// absorb makes e stand for itself and for a later entry of the same user, and
+// absorb makes p stand for itself and for a later change of the same user, and
 // leaves in later the snapshot that is dropped.
-func (e *entry) absorb(later *entry) {
-	holds, since := e.holds, e.since
+func (p *packed) absorb(later *packed) {
+	holds, since := p.holds, p.since
 	if holds[later.stream] == 0 {
 		holds[later.stream] = later.holds[later.stream]
 	}
 	// Of two snapshots with one Version the first wins, as it would in the sink.
-	if later.erase || e.erase || later.version > e.version {
-		*e, *later = *later, *e
+	if later.erase || p.erase || later.version > p.version {
+		*p, *later = *later, *p
 	}
-	e.holds, e.since, e.superseding, e.unsure = holds, since, true, e.unsure || later.unsure
-	if later.extras == nil {
-		return
-	}
+	p.holds, p.since, p.superseding, p.unsure = holds, since, true, p.unsure || later.unsure
 	for _, company := range later.extras.vacated {
-		if e.extras == nil {
-			e.extras = new(extras)
-		}
-		if !slices.Contains(e.extras.vacated, company) {
-			e.extras.vacated = append(slices.Clip(e.extras.vacated), company)
+		if !slices.Contains(p.extras.vacated, company) {
+			p.extras.vacated = append(slices.Clip(p.extras.vacated), company)
 		}
 	}
 }

@@ -6,8 +6,6 @@ import (
 	"slices"
 	"sync"
 	"time"
-
-	"github.com/google/uuid"
 )
 
 // Limits on the dead letters that may wait in a queue.
@@ -17,47 +15,48 @@ const (
 )
 
 // Queue holds one partition's unfinished work in the order it arrived, one
-// change a user. One goroutine fills it and one Writer drains it.
+// change a user. One goroutine fills it and a Writer drains it.
 type Queue struct {
-	capacity int
-	ready    chan struct{} // there is work, or so much that the filler is blocked
-	room     chan struct{} // work has left
+	capacity, batchSize int
+	ready               chan<- struct{} // there is work, a whole batch, or so much that the filler is blocked
+	room                chan struct{}   // work has left
 
 	mu          sync.Mutex
-	waiting     []*entry
-	byUser      map[uuid.UUID]*entry
+	waiting     line
 	letters     []Letter
 	letterBytes int
 	used        [streams]bool
-	// The work in the writer's hands still holds its offsets.
-	writing []*entry
-	posting []Letter
+	// taken is the work in the writer's hands, which still holds its offsets.
+	taken *load
+	// changes is the memory of every batch in turn.
+	changes []Change
 }
 
-// NewQueue returns a queue that blocks its filler at capacity users.
-func NewQueue(capacity int) *Queue {
-	return &Queue{
-		capacity: capacity,
-		ready:    make(chan struct{}, 1),
-		room:     make(chan struct{}, 1),
-		byUser:   make(map[uuid.UUID]*entry),
-	}
+// load is what a writer takes from a queue at once.
+type load struct {
+	batch   []*Change
+	letters []Letter
+	// first is its lowest offset in each stream.
+	first     [streams]int64
+	createdAt time.Time
+}
+
+func newQueue(capacity, batchSize int, ready chan<- struct{}) *Queue {
+	return &Queue{capacity: capacity, batchSize: batchSize, ready: ready, room: make(chan struct{}, 1), waiting: newLine()}
 }
 
 // Put adds a change. If one for that user is still waiting, the two become
-// one: Put reports true and leaves in c the snapshot that was dropped.
+// one: Put reports true and leaves in c the snapshot that was dropped, without its text.
 func (q *Queue) Put(c *Change) (merged bool) {
-	added := pack(c)
+	var added packed
+	added.pack(c)
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	q.used[added.stream] = true
-	if kept, waits := q.byUser[added.user]; waits {
-		kept.absorb(&added)
-		added.unpack(c)
+	if q.waiting.add(&added) {
+		added.unpack(c, false)
 		return true
 	}
-	kept := new(added)
-	q.byUser[kept.user], q.waiting = kept, append(q.waiting, kept)
 	q.added()
 	return false
 }
@@ -93,21 +92,26 @@ func (q *Queue) AwaitRoom(ctx context.Context) error {
 func (q *Queue) FirstUnfinished(stream Stream) int64 {
 	q.mu.Lock()
 	defer q.mu.Unlock()
+	first := q.firstOffset(stream, q.waiting.len())
+	if q.taken != nil {
+		first = min(first, q.taken.first[stream])
+	}
+	return first
+}
+
+// firstOffset returns the lowest offset in stream among the letters and the first n changes.
+func (q *Queue) firstOffset(stream Stream, n int) int64 {
 	first := int64(math.MaxInt64)
-	for _, entries := range [...][]*entry{q.writing, q.waiting} {
-		for i := 0; q.used[stream] && i < len(entries); i++ {
-			if holds := entries[i].holds; holds[stream] > 0 {
-				if first = min(first, holds[stream]-1); holds[streams-1-stream] == 0 {
-					break // this stream's record put it in line, and all behind it came later
-				}
+	for i := 0; q.used[stream] && i < n; i++ {
+		if holds := q.waiting.at(q.waiting.first + i).holds; holds[stream] > 0 {
+			if first = min(first, holds[stream]-1); holds[streams-1-stream] == 0 {
+				break // this stream's record put it in line, and all behind it came later
 			}
 		}
 	}
-	for _, letters := range [...][]Letter{q.posting, q.letters} {
-		for i := range letters {
-			if at := letters[i].Position; at.Stream == stream {
-				first = min(first, at.Offset)
-			}
+	for i := range q.letters {
+		if at := q.letters[i].Position; at.Stream == stream {
+			first = min(first, at.Offset)
 		}
 	}
 	return first
@@ -117,55 +121,69 @@ func (q *Queue) FirstUnfinished(stream Stream) int64 {
 func (q *Queue) OldestEvent() time.Time {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	for _, entries := range [...][]*entry{q.writing, q.waiting} {
-		if len(entries) > 0 {
-			return time.UnixMilli(entries[0].createdAt)
-		}
+	switch {
+	case q.taken != nil && len(q.taken.batch) > 0:
+		return q.taken.createdAt
+	case q.waiting.len() > 0:
+		return time.UnixMilli(q.waiting.at(q.waiting.first).createdAt)
 	}
 	return time.Time{}
 }
 
-func (q *Queue) full() bool { return len(q.waiting) >= q.capacity || q.lettersFull() }
+func (q *Queue) full() bool { return q.waiting.len() >= q.capacity || q.lettersFull() }
 
 func (q *Queue) lettersFull() bool {
 	return len(q.letters) >= maxLetters || q.letterBytes >= maxLetterBytes
 }
 
 func (q *Queue) added() {
-	if len(q.waiting)+len(q.letters) == 1 || q.full() {
+	if n := q.waiting.len(); n+len(q.letters) == 1 || n == q.batchSize || q.full() {
 		signal(q.ready)
 	}
 }
 
-// take hands the writer up to limit changes, and every letter. While the queue
-// has room, it keeps back the changes if the first has waited less than linger.
-func (q *Queue) take(limit int, linger time.Duration) (changes []*Change, letters []Letter, more bool) {
+// take hands the writer a batch and every letter, unless it has a load already.
+// While the queue has room it keeps back changes whose first has waited less
+// than linger, and a short batch unless that is wanted. It reports whether it kept any work back.
+func (q *Queue) take(short bool, linger time.Duration) (taken *load, keptBack bool) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	n := min(limit, len(q.waiting))
-	if n > 0 && len(q.waiting) < q.capacity && time.Since(epoch)-q.waiting[0].since < linger {
+	n := min(q.batchSize, q.waiting.len())
+	if q.taken != nil || n+len(q.letters) == 0 {
+		return nil, false
+	}
+	if n > 0 && q.waiting.len() < q.capacity && time.Since(epoch)-q.waiting.at(q.waiting.first).since < linger {
 		n = 0
 	}
-	q.writing = slices.Clone(q.waiting[:n])
-	clear(q.waiting[:n])
-	q.waiting = q.waiting[n:]
-	unpacked := make([]Change, n)
-	changes = make([]*Change, n)
-	for i, e := range q.writing {
-		delete(q.byUser, e.user)
-		changes[i] = &unpacked[i]
-		e.unpack(changes[i])
+	if n+len(q.letters) == 0 || n < q.batchSize && !short && !q.full() {
+		return nil, true
 	}
-	q.posting, q.letters, q.letterBytes = q.letters, nil, 0
+
+	q.taken = &load{batch: make([]*Change, n), letters: q.letters}
+	for stream := range streams {
+		q.taken.first[stream] = q.firstOffset(stream, n)
+	}
+	q.letters, q.letterBytes, q.changes = nil, 0, slices.Grow(q.changes[:0], n)[:n]
+	var p packed
+	for i := range q.changes {
+		q.waiting.pop(&p)
+		p.unpack(&q.changes[i], true)
+		q.taken.batch[i] = &q.changes[i]
+	}
+	if n > 0 {
+		q.taken.createdAt = q.changes[0].CreatedAt
+	}
 	signal(q.room)
-	return changes, q.posting, len(q.waiting) > 0
+	return q.taken, false
 }
 
-// finish releases the offsets of what was last taken.
+// finish releases the offsets of what was last taken, and the memory of its changes.
 func (q *Queue) finish() {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	q.writing, q.posting = nil, nil
+	clear(q.changes)
+	q.taken = nil
+	signal(q.ready)
 }
 
 func signal(ch chan<- struct{}) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"math"
 	"math/rand/v2"
+	"strings"
 	"testing"
 	"time"
 
@@ -18,8 +19,20 @@ func change(user byte, version, offset int64) *Change {
 	return &Change{User: events.User{ID: uuid.UUID{user}, Version: version}, Position: Position{Offset: offset}, Received: time.Now()}
 }
 
+func queueOf(capacity, batchSize int) *Queue {
+	return newQueue(capacity, batchSize, make(chan struct{}, 1))
+}
+
+// takeAny returns the next batch, however short, or nil.
+func takeAny(q *Queue, linger time.Duration) []*Change {
+	if taken, _ := q.take(true, linger); taken != nil {
+		return taken.batch
+	}
+	return nil
+}
+
 func TestANewerSnapshotTakesThePlaceAndTheDutiesOfTheOlder(t *testing.T) {
-	q := NewQueue(10)
+	q := queueOf(10, 1)
 	older, newer := change(1, 1, 5), change(1, 2, 7)
 	older.Intent, newer.Vacated = Intent{Unsure: true, Vacated: []uuid.UUID{{0xa}}}, []uuid.UUID{{0xb}}
 	q.Put(older)
@@ -27,8 +40,7 @@ func TestANewerSnapshotTakesThePlaceAndTheDutiesOfTheOlder(t *testing.T) {
 	require.True(t, q.Put(newer))
 
 	require.EqualValues(t, 1, newer.User.Version, "it holds what was dropped")
-	batch, _, more := q.take(1, 0)
-	require.True(t, more)
+	batch := takeAny(q, 0)
 	require.EqualValues(t, 2, batch[0].User.Version)
 	require.True(t, batch[0].Unsure && batch[0].Superseding)
 	require.ElementsMatch(t, []uuid.UUID{{0xa}, {0xb}}, batch[0].Vacated)
@@ -39,7 +51,7 @@ func TestANewerSnapshotTakesThePlaceAndTheDutiesOfTheOlder(t *testing.T) {
 
 func TestNoOffsetIsReleasedBeforeItsVersionOrALaterOneIsWritten(t *testing.T) {
 	random := rand.New(rand.NewPCG(3, 4))
-	q := NewQueue(1000)
+	q := queueOf(1000, 1)
 	var (
 		unfinished [streams][]Change
 		next       [streams]int64
@@ -56,7 +68,8 @@ func TestNoOffsetIsReleasedBeforeItsVersionOrALaterOneIsWritten(t *testing.T) {
 			unfinished[stream] = append(unfinished[stream], *c)
 			q.Put(c)
 		case inHand == nil:
-			inHand, _, _ = q.take(1+random.IntN(8), 0)
+			q.batchSize = 1 + random.IntN(8)
+			inHand = takeAny(q, 0)
 		default:
 			for _, c := range inHand {
 				require.Greater(t, c.User.Version, written[c.User.ID], "each user's order")
@@ -81,16 +94,14 @@ func TestNoOffsetIsReleasedBeforeItsVersionOrALaterOneIsWritten(t *testing.T) {
 func TestAFullQueueBlocksItsFillerAndEndsTheLinger(t *testing.T) {
 	ended, cancel := context.WithCancel(t.Context())
 	cancel()
-	q := NewQueue(2)
+	q := queueOf(2, 10)
 	q.Put(change(1, 1, 0))
 	require.NoError(t, q.AwaitRoom(ended))
-	batch, _, _ := q.take(10, time.Hour)
-	require.Empty(t, batch)
+	require.Empty(t, takeAny(q, time.Hour))
 
 	q.Put(change(2, 1, 1))
 	require.ErrorIs(t, q.AwaitRoom(ended), context.Canceled)
-	batch, _, _ = q.take(10, time.Hour)
-	require.Len(t, batch, 2)
+	require.Len(t, takeAny(q, time.Hour), 2)
 	require.NoError(t, q.AwaitRoom(ended))
 }
 
@@ -122,7 +133,7 @@ func TestDeliverIsolatesTheChangeAtFault(t *testing.T) {
 
 func TestAChangeLeavesTheQueueAsItEntered(t *testing.T) {
 	at := time.Date(2027, 3, 4, 10, 0, 0, 123e6, time.UTC)
-	for _, c := range []Change{{}, {
+	for _, c := range []Change{{}, {User: events.User{FirstName: strings.Repeat("я", events.MaxNameLength), Status: "g"}}, {
 		User: events.User{
 			ID: uuid.UUID{1}, Version: 2, FirstName: "a", LastName: "c", Phone: "d", Email: "e", Type: "f", Status: "g", CompanyID: uuid.UUID{3}, UpdatedAt: at,
 		},
@@ -130,9 +141,20 @@ func TestAChangeLeavesTheQueueAsItEntered(t *testing.T) {
 		Position: Position{Redrive, 7}, CreatedAt: at.Add(time.Hour), Span: trace.SpanFromContext(t.Context()),
 	}} {
 		c.Received = epoch.Add(time.Minute)
-		q := NewQueue(1)
+		q := queueOf(1, 1)
 		q.Put(&c)
-		batch, _, _ := q.take(1, 0)
-		require.Equal(t, []*Change{&c}, batch)
+		require.Equal(t, []*Change{&c}, takeAny(q, 0))
+		require.Empty(t, q.waiting.extras)
+	}
+}
+
+func TestTheTextOfTheNewerSnapshotIsKeptWhateverItsLength(t *testing.T) {
+	for size := range 2 * len(entry{}.text) {
+		q, older, newer := queueOf(1, 1), change(1, 1, 0), change(1, 2, 1)
+		name := strings.Repeat("b", size)
+		older.User.LastName, newer.User.LastName = strings.Repeat("a", 2*len(entry{}.text)-size), name
+		q.Put(older)
+		q.Put(newer)
+		require.Equal(t, name, takeAny(q, 0)[0].User.LastName)
 	}
 }

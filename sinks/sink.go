@@ -20,7 +20,7 @@ type Sink interface {
 	// An *events.Fault says that some change in the batch is at fault: the
 	// batch is halved until that one is alone. Any other error is an outage,
 	// and the unfinished changes come again. Errors quote no personal data.
-	// Calls for different partitions run concurrently.
+	// Calls for different users run concurrently.
 	Write(ctx context.Context, batch []*Change) error
 }
 

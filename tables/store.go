@@ -2,36 +2,23 @@ package tables
 
 import (
 	"bytes"
-	"encoding/binary"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"sync"
 
 	"github.com/google/uuid"
 	"github.com/lovoo/goka/storage"
-	"github.com/syndtr/goleveldb/leveldb"
-	leveldberrors "github.com/syndtr/goleveldb/leveldb/errors"
-	"github.com/syndtr/goleveldb/leveldb/filter"
-	"github.com/syndtr/goleveldb/leveldb/opt"
+
+	"github.com/usersync/usersync/events"
 )
 
 const (
-	// cachedRowBytes is about what a row takes in the cache.
-	cachedRowBytes = 128
-	// flushWrites bounds what a recovery reads again after a crash.
-	flushWrites = 200_000
+	// flushRows bounds what a recovery reads again after a crash.
+	flushRows = 200_000
+	// publishRows bounds the memory of one call of Changelog.Publish.
+	publishRows = 2000
 )
-
-type cachedRow struct {
-	data []byte
-	// unflushed rows are past the stored offset, so recovery reads them again after a crash.
-	unflushed bool
-}
-
-// offsetKey cannot be a user's key, which has 16 bytes.
-var offsetKey = []byte("offset")
 
 var errNoIteration = errors.New("the table store cannot be iterated")
 
@@ -39,12 +26,15 @@ var errNoIteration = errors.New("the table store cannot be iterated")
 type Changelog interface {
 	// End returns the offset that the next row will get.
 	End() (int64, error)
-	// Publish blocks until the rows are appended.
-	Publish(rows map[uuid.UUID][]byte) error
+	// Publish blocks until the rows are appended, and returns their offsets.
+	Publish(entries []Entry) ([]int64, error)
 }
 
-// Store is goka's local copy of one table partition, in LevelDB and bounded
-// memory. It is a cache of the changelog: losing it costs only time.
+// Store is goka's local copy of one table partition, in bounded memory. It is
+// a cache of the changelog: losing it costs only time.
+//
+// A row that is Set stays in memory until Publish is asked for it, so only a
+// user's newest row of a backlog is published. None reaches the disk unpublished.
 //
 // A replica that was frozen can append an old row behind its successor's newer
 // one. So recovery keeps the newer row whatever the order, and publishes it
@@ -52,13 +42,13 @@ type Changelog interface {
 type Store struct {
 	changelog Changelog
 
-	mu sync.Mutex
-	db *leveldb.DB
-	// cache has the rows used since it was last full. LevelDB takes longer over a row than all the rest of its handling.
-	cache             map[uuid.UUID]cachedRow
-	cacheRows, writes int
+	mu    sync.Mutex
+	cache cache
+	disk  disk
 	// offset is how far the changelog has been applied with no gap; -1 before the first row.
-	offset    int64
+	offset, flushedOffset int64
+	// unflushed counts the changelog's rows since the last flush.
+	unflushed int
 	recovered bool
 	// shadowed users have an old row last in the changelog.
 	shadowed map[uuid.UUID]bool
@@ -71,109 +61,77 @@ func OpenStore(dir string, memory int, changelog Changelog) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Store{changelog: changelog, cache: map[uuid.UUID]cachedRow{}, cacheRows: memory / 2 / cachedRowBytes, shadowed: map[uuid.UUID]bool{}}
-	switch err := s.open(dir, memory); {
-	case err == nil && s.offset < end:
-		return s, nil
-	case err == nil:
-		_ = s.db.Close()
-	case !leveldberrors.IsCorrupted(err):
+	disk, offset, err := openDisk(dir, memory/2, end)
+	if err != nil {
 		return nil, err
 	}
-	if err := os.RemoveAll(dir); err != nil {
-		return nil, err
-	}
-	return s, s.open(dir, memory)
+	return &Store{
+		changelog: changelog, cache: newCache(memory / 2), disk: disk,
+		offset: offset, flushedOffset: offset, shadowed: map[uuid.UUID]bool{},
+	}, nil
 }
 
-func (s *Store) open(dir string, memory int) (err error) {
-	s.db, err = leveldb.OpenFile(dir, &opt.Options{
-		WriteBuffer:        memory / 10, // there are two
-		BlockCacheCapacity: memory / 4,
-		Filter:             filter.NewBloomFilter(10),
-		Compression:        opt.NoCompression, // ids do not compress
-		// A damaged journal must fail the open. By default its bad chunks are skipped, which leaves holes behind the offset.
-		Strict: opt.StrictAll,
-	})
-	if err != nil {
-		return err
+// userOf reads a key in any spelling that a producer may use.
+func userOf(key string) (uuid.UUID, error) {
+	if user, err := uuid.Parse(key); err == nil {
+		return user, nil // with no copy of the key
 	}
-	switch stored, err := s.db.Get(offsetKey, nil); {
-	case errors.Is(err, leveldb.ErrNotFound):
-		s.offset = -1
-	case err != nil:
-		_ = s.db.Close()
-		return err
-	default:
-		s.offset, _ = binary.Varint(stored)
+	if user, ok := events.UserKey([]byte(key)); ok {
+		return user, nil
 	}
-	return nil
+	return uuid.Nil, errDamagedRow
 }
 
 // Get implements storage.Storage. It returns nil for a user who has no row.
 func (s *Store) Get(key string) ([]byte, error) {
-	id, err := uuid.Parse(key)
-	if err != nil {
-		return nil, errDamagedRow
-	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.get(id)
-}
-
-func (s *Store) get(id uuid.UUID) ([]byte, error) {
-	if row, ok := s.cache[id]; ok {
-		return row.data, nil
-	}
-	row, err := s.db.Get(bytes.Clone(id[:]), nil) // the copy keeps id off the heap in the case above
-	if errors.Is(err, leveldb.ErrNotFound) {
-		return nil, nil
-	}
+	user, err := userOf(key)
 	if err != nil {
 		return nil, err
 	}
-	return row, s.remember(id, cachedRow{data: row})
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.get(user)
 }
 
-func (s *Store) remember(id uuid.UUID, row cachedRow) error {
-	s.cache[id] = row
-	full := len(s.cache) >= s.cacheRows
-	if !full && s.writes < flushWrites {
-		return nil
+func (s *Store) get(user uuid.UUID) ([]byte, error) {
+	if cached, ok := s.cache.slots[user]; ok {
+		return bytes.Clone(s.cache.row(cached)), nil
 	}
-	err := s.flush()
-	if err == nil && full {
-		clear(s.cache)
+	row, err := s.disk.get(user)
+	if row != nil && !s.cache.full() {
+		s.cache.put(user, row, flushed)
 	}
-	return err
+	return row, err
 }
 
-// Set implements storage.Storage.
+// Set implements storage.Storage. After recovery the cache grows until the next Publish.
 func (s *Store) Set(key string, row []byte) error {
-	id, err := uuid.Parse(key)
+	user, err := userOf(key)
 	if err != nil {
-		return errDamagedRow
+		return err
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if !s.recovered {
-		if older, err := s.isOlder(id, row); err != nil || older {
-			s.shadowed[id] = true
-			return err
-		}
-		delete(s.shadowed, id)
-		row = bytes.Clone(row) // or it would keep a whole fetch response in memory
+	if s.recovered {
+		s.cache.put(user, row, unpublished)
+		return nil
 	}
-	s.writes++
-	return s.remember(id, cachedRow{row, true})
+	if older, err := s.isOlder(user, row); err != nil || older {
+		s.shadowed[user] = true
+		return err
+	}
+	delete(s.shadowed, user)
+	s.cache.put(user, row, published)
+	s.unflushed++
+	return s.flushIfDue()
 }
 
-func (s *Store) isOlder(id uuid.UUID, data []byte) (bool, error) {
+func (s *Store) isOlder(user uuid.UUID, data []byte) (bool, error) {
 	var incoming, stored Row
 	if err := incoming.UnmarshalBinary(data); err != nil {
 		return false, err
 	}
-	data, err := s.get(id)
+	data, err := s.get(user)
 	if err != nil || data == nil {
 		return false, err
 	}
@@ -181,17 +139,117 @@ func (s *Store) isOlder(id uuid.UUID, data []byte) (bool, error) {
 	return incoming.Compare(&stored) < 0, err
 }
 
+// Publish blocks until the users' rows, as they stand now, are in the changelog.
+func (s *Store) Publish(users []uuid.UUID) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	entries := make([]Entry, 0, len(users))
+	for _, user := range users {
+		if cached, ok := s.cache.slots[user]; ok && cached.progress == unpublished {
+			entries = append(entries, Entry{user, s.cache.row(cached)})
+		}
+	}
+	if err := s.publish(entries); err != nil {
+		return err
+	}
+	return s.flushIfDue()
+}
+
+// publish keeps the lock, so no row changes meanwhile.
+func (s *Store) publish(entries []Entry) error {
+	for part := range slices.Chunk(entries, publishRows) {
+		offsets, err := s.changelog.Publish(part)
+		if err != nil {
+			return err
+		}
+		for _, entry := range part {
+			s.cache.mark(entry.User, published)
+		}
+		// The offset stops at the first row that someone else wrote, so that the next recovery reads it.
+		for _, offset := range offsets {
+			if offset == s.offset+1 {
+				s.offset = offset
+			}
+		}
+		s.unflushed += len(part)
+	}
+	return nil
+}
+
+func (s *Store) flushIfDue() error {
+	full := s.cache.full()
+	if !full && s.unflushed < flushRows {
+		return nil
+	}
+	if err := s.publish(s.cache.at(unpublished)); err != nil {
+		return err
+	}
+	err := s.flush()
+	if err == nil && full {
+		s.cache.clear()
+	}
+	return err
+}
+
+// flush needs every row to be published: an unpublished one has taken the place of a row that the offset covers.
+func (s *Store) flush() error {
+	entries, offset := s.cache.at(published), s.offset
+	if len(s.shadowed) > 0 {
+		offset = s.flushedOffset // an interrupted recovery must meet the old rows again
+	}
+	if len(entries) == 0 && offset == s.flushedOffset {
+		return nil
+	}
+	if err := s.disk.write(entries, offset); err != nil {
+		return err
+	}
+	for _, entry := range entries {
+		s.cache.mark(entry.User, flushed)
+	}
+	s.flushedOffset, s.unflushed = offset, 0
+	return nil
+}
+
+// MarkRecovered implements storage.Storage.
+func (s *Store) MarkRecovered() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for user := range s.shadowed {
+		row, err := s.get(user)
+		if err != nil {
+			return err
+		}
+		s.cache.put(user, row, unpublished)
+	}
+	if err := s.publish(s.cache.at(unpublished)); err != nil {
+		return fmt.Errorf("publish rows that an older write hides: %w", err)
+	}
+	s.recovered, s.shadowed = true, nil
+	return s.flush()
+}
+
+// Close implements storage.Storage. With unpublished rows it leaves the disk as
+// the last flush did, and the next recovery starts there.
+func (s *Store) Close() (err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.cache.count(unpublished) == 0 {
+		err = s.flush()
+	}
+	return errors.Join(err, s.disk.db.Close())
+}
+
 // Delete implements storage.Storage. Only an operator's null value in the table topic gets here.
 func (s *Store) Delete(key string) error {
-	id, err := uuid.Parse(key)
+	user, err := userOf(key)
 	if err != nil {
 		return nil // no row has such a key
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	delete(s.cache, id)
-	delete(s.shadowed, id)
-	return s.db.Delete(id[:], nil)
+	delete(s.cache.slots, user)
+	delete(s.shadowed, user)
+	return s.disk.db.Delete(user[:], nil)
 }
 
 // GetOffset implements storage.Storage.
@@ -204,74 +262,12 @@ func (s *Store) GetOffset(none int64) (int64, error) {
 	return s.offset, nil
 }
 
-// SetOffset implements storage.Storage. After recovery it stops at the first
-// row that someone else wrote, so that the next recovery reads it.
+// SetOffset implements storage.Storage. goka calls it during recovery.
 func (s *Store) SetOffset(offset int64) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	// goka does not report offset 0.
-	if !s.recovered || offset == max(s.offset, 0)+1 {
-		s.offset = offset
-	}
+	s.offset = offset
 	return nil
-}
-
-// MarkRecovered implements storage.Storage.
-func (s *Store) MarkRecovered() error {
-	s.mu.Lock()
-	rows := make(map[uuid.UUID][]byte, len(s.shadowed))
-	var err error
-	for id := range s.shadowed {
-		if rows[id], err = s.get(id); err != nil {
-			break
-		}
-	}
-	s.mu.Unlock()
-	if err == nil && len(rows) > 0 {
-		err = s.changelog.Publish(rows)
-	}
-	if err != nil {
-		return fmt.Errorf("publish rows that an older write hides: %w", err)
-	}
-
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.recovered, s.shadowed = true, nil
-	return s.flush()
-}
-
-func (s *Store) flush() error {
-	var unflushed []uuid.UUID
-	for id, row := range s.cache {
-		if row.unflushed {
-			unflushed = append(unflushed, id)
-		}
-	}
-	// LevelDB takes keys several times faster in order.
-	slices.SortFunc(unflushed, func(a, b uuid.UUID) int { return bytes.Compare(a[:], b[:]) })
-	var batch leveldb.Batch
-	for i, id := range unflushed {
-		batch.Put(unflushed[i][:], s.cache[id].data)
-	}
-	// An interrupted recovery must meet the old rows again.
-	if len(s.shadowed) == 0 {
-		batch.Put(offsetKey, binary.AppendVarint(nil, s.offset))
-	}
-	if err := s.db.Write(&batch, nil); err != nil {
-		return err
-	}
-	for _, id := range unflushed {
-		s.cache[id] = cachedRow{data: s.cache[id].data}
-	}
-	s.writes = 0
-	return nil
-}
-
-// Close implements storage.Storage.
-func (s *Store) Close() error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return errors.Join(s.flush(), s.db.Close())
 }
 
 // Open implements storage.Storage; OpenStore has done the work.

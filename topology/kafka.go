@@ -46,7 +46,7 @@ func (k Kafka) config() *sarama.Config {
 
 	c.Consumer.Offsets.Initial = sarama.OffsetOldest
 	c.Consumer.IsolationLevel = sarama.ReadCommitted
-	c.Consumer.Fetch.Default = 256 << 10
+	c.Consumer.Fetch.Default, c.Consumer.Fetch.MaxBytes = 1<<20, 4<<20
 	c.Consumer.MaxWaitTime, c.Consumer.MaxProcessingTime = 100*time.Millisecond, 100*time.Millisecond
 	c.Consumer.Retry.Backoff = 500 * time.Millisecond
 
@@ -87,9 +87,8 @@ func heartbeatInterval(sessionTimeout time.Duration) time.Duration { return sess
 func (k Kafka) tableConfig() *sarama.Config {
 	c := k.config()
 	c.Producer.Idempotent, c.Net.MaxOpenRequests = true, 1
-	c.Producer.Partitioner = func(string) sarama.Partitioner { return pinnedPartitioner{} }
-	// Only the offset commit waits for a row, so rows can gather.
-	c.Producer.Flush.Frequency, c.Producer.Flush.Bytes = 50*time.Millisecond, 256<<10
+	// Long enough for a batch's rows to go in one request.
+	c.Producer.Flush.Frequency, c.Producer.Flush.Bytes = 2*time.Millisecond, 256<<10
 	c.Producer.MaxMessageBytes = 512 << 10
 	return c
 }

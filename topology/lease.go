@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/IBM/sarama"
+
+	"github.com/usersync/usersync/internal/pause"
 )
 
 var errLapsed = errors.New("the group's coordinator has not confirmed this replica's session in time")
@@ -42,16 +44,9 @@ func (s *session) lapse() {
 }
 
 func (s *session) keepLease() {
-	ticker := time.NewTicker(heartbeatInterval(s.member.settings.SessionTimeout))
-	defer ticker.Stop()
-	for {
-		select {
-		case <-ticker.C:
-			_ = s.renewLease() // the lease runs out if this keeps failing
-		case <-s.Context().Done():
-			return
-		}
-	}
+	pause.Every(s.Context(), heartbeatInterval(s.member.settings.SessionTimeout), func() {
+		_ = s.renewLease() // the lease runs out if this keeps failing
+	})
 }
 
 // renewLease sends a heartbeat of its own. The coordinator keeps the member for

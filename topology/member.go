@@ -3,6 +3,7 @@ package topology
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"hash"
 	"log/slog"
@@ -24,10 +25,10 @@ type member struct {
 	patience context.Context
 	cluster  *Cluster
 	// pulse carries only the lease's heartbeats, which must wait behind nothing.
-	pulse     sarama.Client
-	publisher *publisher
-	tableDir  string
-	goka      *goka.Processor
+	pulse         sarama.Client
+	letters, rows *publisher
+	tableDir      string
+	goka          *goka.Processor
 	// cause is why the last generation failed. goka would list it after every error of its closing.
 	cause error
 
@@ -55,7 +56,10 @@ func newMember(ctx, patience context.Context, r *Runner, state *stateDir) (_ *me
 	if m.tableDir, err = state.forTopic(table.Uuid); err != nil {
 		return nil, err
 	}
-	if m.publisher, err = m.cluster.newPublisher(r.Group.DeadLetters()); err != nil {
+	if m.letters, err = m.cluster.newPublisher(r.Group.DeadLetters()); err != nil {
+		return nil, err
+	}
+	if m.rows, err = kafka.newPublisher(kafka.tableConfig()); err != nil {
 		return nil, err
 	}
 	pulse := kafka.config()
@@ -77,10 +81,7 @@ func newMember(ctx, patience context.Context, r *Runner, state *stateDir) (_ *me
 		goka.WithConsumerSaramaBuilder(func(brokers []string, _ string) (sarama.Consumer, error) {
 			return sarama.NewConsumer(brokers, kafka.config())
 		}),
-		// goka's own builders would replace the partitioner.
-		goka.WithProducerBuilder(func(brokers []string, _ string, _ func() hash.Hash32) (goka.Producer, error) {
-			return goka.NewProducer(brokers, kafka.tableConfig())
-		}),
+		goka.WithProducerBuilder(func([]string, string, func() hash.Hash32) (goka.Producer, error) { return heldRows{}, nil }),
 		goka.WithConsumerGroupBuilder(func(brokers []string, group, _ string) (sarama.ConsumerGroup, error) {
 			inner, err := sarama.NewConsumerGroup(brokers, group, kafka.groupConfig(r.settings.SessionTimeout))
 			return &consumerGroup{ConsumerGroup: inner, member: m}, err
@@ -98,8 +99,10 @@ func (m *member) run(ctx context.Context) error {
 // close does not wait, since closing a connection waits for the calls on it.
 func (m *member) close() {
 	go func() {
-		if m.publisher != nil {
-			m.publisher.close()
+		for _, p := range [...]*publisher{m.letters, m.rows} {
+			if p != nil {
+				p.close()
+			}
 		}
 		if m.pulse != nil {
 			_ = m.pulse.Close()
@@ -129,6 +132,9 @@ func (g *consumerGroup) Consume(ctx context.Context, topics []string, processor 
 		if ctx.Err() != nil {
 			return nil
 		}
+		if failure, failed := errors.AsType[*tableError](context.Cause(generation)); failed {
+			err = failure
+		}
 		if err != nil {
 			g.member.cause = explainRefusal(firstOf(err))
 			g.member.health.failed(g.member.cause) // now, since closing can take long in an outage
@@ -138,7 +144,7 @@ func (g *consumerGroup) Consume(ctx context.Context, topics []string, processor 
 	}
 }
 
-// firstOf returns the first of goka's list of errors, which has one for each row that was in flight.
+// firstOf returns the first of goka's list of errors, which can have one for each partition.
 func firstOf(err error) error {
 	if list, ok := err.(interface{ WrappedErrors() []error }); ok && len(list.WrappedErrors()) > 0 {
 		return firstOf(list.WrappedErrors()[0])

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/IBM/sarama"
+	"github.com/google/uuid"
 	"github.com/lovoo/goka"
 
 	"github.com/usersync/usersync/events"
@@ -22,7 +23,6 @@ type partition struct {
 	session *session
 	inputs  [2]*input // by sinks.Stream
 	queue   *sinks.Queue
-	pin     goka.ContextOption
 
 	store atomic.Pointer[tables.Store]
 	pause atomic.Pointer[Pause]
@@ -30,8 +30,10 @@ type partition struct {
 	event events.Event
 }
 
-func newPartition(s *session, id int32, capacity int) *partition {
-	return &partition{id: id, session: s, inputs: [...]*input{newInput(), newInput()}, queue: sinks.NewQueue(capacity), pin: pinTo(id)}
+func newPartition(s *session, id int32, writer *sinks.Writer, capacity int) *partition {
+	p := &partition{id: id, session: s, inputs: [...]*input{newInput(), newInput()}}
+	p.queue = writer.Serve(p, capacity)
+	return p
 }
 
 // consume takes one record as far as the queue. Where it returns early the
@@ -91,13 +93,11 @@ func (p *partition) decide(ctx goka.Context, event *events.Event, change *sinks.
 	if !known {
 		row = new(tables.Row)
 	}
-	at := change.Position
-	decision := p.session.member.Processor.Decide(event, processors.Place{Offset: change.SourceOffset, Redriven: at.Stream == sinks.Redrive}, row)
+	decision := p.session.member.Processor.Decide(event, processors.Place{Offset: change.SourceOffset, Redriven: change.Position.Stream == sinks.Redrive}, row)
 	change.Intent, change.Result.Outcome = decision.Intent, decision.Skipped
 	change.User = event.User
 	if decision.SaveRow {
-		p.inputs[at.Stream].rowSent(at.Offset)
-		ctx.SetValue(row, p.pin)
+		ctx.SetValue(row)
 	}
 	return ctx.Context().Err() == nil
 }
@@ -125,10 +125,9 @@ func (p *partition) letter(c *sinks.Change, record events.Record, origin sinks.O
 // finishedUpTo returns the offset to commit: that of the first record whose
 // table write, sink write or dead letter is not durable yet.
 func (p *partition) finishedUpTo(stream sinks.Stream) (int64, bool) {
-	in := p.inputs[stream]
-	// Read first: a record enters the other two before it counts here.
-	next := in.next.Load()
-	return in.savedUpTo(min(next, p.queue.FirstUnfinished(stream))), next >= 0
+	// Read first: a record enters the queue before it counts here.
+	next := p.inputs[stream].next.Load()
+	return min(next, p.queue.FirstUnfinished(stream)), next >= 0
 }
 
 // Unread implements sinks.Partition.
@@ -137,21 +136,21 @@ func (p *partition) Unread() int64 {
 	return live.end.Load() - live.next.Load()
 }
 
-// Write implements sinks.Partition.
-func (p *partition) Write(ctx context.Context, batch []*sinks.Change) error {
-	m := p.session.member
-	if !p.session.holds(time.Now()) {
-		return context.Cause(ctx)
-	}
-	ctx, stop := afterGrace(ctx, writeGrace)
-	defer stop()
-	ctx, cancel := context.WithTimeout(ctx, m.settings.WriteTimeout)
-	defer cancel()
-	err := m.recorder.Write(ctx, m.Sink, batch)
-	if p.session.lease.expired(time.Now()) {
-		m.recheck(m.patience, batch)
+// Prepare implements sinks.Partition. It publishes the batch's rows, so the table is never behind the sink.
+func (p *partition) Prepare(batch []*sinks.Change) error {
+	err := p.store.Load().Publish(usersOf(batch))
+	if err != nil && p.session.Context().Err() == nil {
+		p.session.end(&tableError{err})
 	}
 	return err
+}
+
+func usersOf(batch []*sinks.Change) []uuid.UUID {
+	users := make([]uuid.UUID, len(batch))
+	for i, c := range batch {
+		users[i] = c.User.ID
+	}
+	return users
 }
 
 // Letter implements sinks.Partition. Sinks refuse few records, so none is kept in memory for the case.
@@ -178,7 +177,7 @@ func (p *partition) Post(ctx context.Context, letters []sinks.Letter) error {
 	}
 	ctx, stop := afterGrace(ctx, writeGrace)
 	defer stop()
-	err := m.publisher.postLetters(ctx, m.Group.DeadLetters(), p.id, letters)
+	err := m.letters.postLetters(ctx, m.Group.DeadLetters(), p.id, letters)
 	if err == nil {
 		m.recorder.Posted(letters)
 	}

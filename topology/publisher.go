@@ -32,7 +32,11 @@ func (c *Cluster) newPublisher(topic string) (*publisher, error) {
 		return nil, fmt.Errorf("max.message.bytes of topic %s: %w", topic, err)
 	}
 	config.Producer.MaxMessageBytes = min(config.Producer.MaxMessageBytes, int(sarama.MaxRequestSize)/2)
-	producer, err := sarama.NewSyncProducer(c.kafka.Brokers, config)
+	return c.kafka.newPublisher(config)
+}
+
+func (k Kafka) newPublisher(config *sarama.Config) (*publisher, error) {
+	producer, err := sarama.NewSyncProducer(k.Brokers, config)
 	if err != nil {
 		return nil, err
 	}

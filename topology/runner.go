@@ -8,7 +8,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/google/uuid"
 	"github.com/prometheus/client_golang/prometheus"
 	"go.opentelemetry.io/otel/trace"
 
@@ -134,10 +133,7 @@ func (r *Runner) recheck(ctx context.Context, batch []*sinks.Change) {
 	if !ok {
 		return
 	}
-	users := make([]uuid.UUID, len(batch))
-	for i, c := range batch {
-		users[i] = c.User.ID
-	}
+	users := usersOf(batch)
 	r.recorder.Log.Warn("the session may have lapsed during a write; rechecking its users against the source", "users", len(users))
 	r.rechecks.Go(func() {
 		for _, delay := range [...]time.Duration{0, stopTimeout / 2} {

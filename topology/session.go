@@ -9,6 +9,7 @@ import (
 
 	"github.com/IBM/sarama"
 
+	"github.com/usersync/usersync/internal/pause"
 	"github.com/usersync/usersync/sinks"
 )
 
@@ -21,9 +22,8 @@ const (
 // session is one generation of the consumer group. To sarama it is the
 // handler, and to goka the session.
 //
-// goka marks each record's offset as soon as its table write is acknowledged,
-// and the highest mark would win. The session takes those marks as
-// acknowledgements only, and commits up to the first unfinished record.
+// goka marks each record's offset as soon as the callback has returned. The
+// session ignores those marks, and commits up to the first unfinished record.
 type session struct {
 	sarama.ConsumerGroupSession
 	member    *member
@@ -43,8 +43,9 @@ func (s *session) Setup(inner sarama.ConsumerGroupSession) (err error) {
 	s.ConsumerGroupSession = inner
 	owned := inner.Claims()[m.Group.Source]
 	s.partitions = make(map[int32]*partition, len(owned))
+	writer := sinks.NewWriter(s, m.Batching, m.settings.Backoff)
 	for _, id := range owned {
-		s.partitions[id] = newPartition(s, id, max(1, m.settings.Buffer/len(owned)))
+		s.partitions[id] = newPartition(s, id, writer, max(1, m.settings.Buffer/len(owned)))
 	}
 	s.committed, err = await(s.Context(), func() (*sarama.OffsetFetchResponse, error) {
 		if err := s.renewLease(); err != nil {
@@ -63,10 +64,7 @@ func (s *session) Setup(inner sarama.ConsumerGroupSession) (err error) {
 
 	go s.keepLease()
 	s.workers.Go(s.keepCommitting)
-	for _, p := range s.partitions {
-		writer := sinks.Writer{Queue: p.queue, Partition: p, Batching: m.Batching, Backoff: m.settings.Backoff}
-		s.workers.Go(func() { writer.Run(s.Context()) })
-	}
+	s.workers.Go(func() { writer.Run(s.Context()) })
 	err = s.processor.Setup(s)
 	if s.Context().Err() != nil {
 		return nil // goka has cut the recovery short
@@ -103,21 +101,32 @@ func (s *session) Cleanup(sarama.ConsumerGroupSession) error {
 	return err
 }
 
-// MarkOffset implements sarama.ConsumerGroupSession for goka, which passes the record's offset plus one.
-func (s *session) MarkOffset(topic string, partition int32, next int64, _ string) {
-	s.partitions[partition].inputs[s.member.Group.stream(topic)].rowSaved(next - 1)
+// MarkOffset implements sarama.ConsumerGroupSession for goka, whose marks say nothing of the sink.
+func (s *session) MarkOffset(string, int32, int64, string) {}
+
+// Write implements sinks.Sink for the session's writer.
+func (s *session) Write(ctx context.Context, batch []*sinks.Change) error {
+	m := s.member
+	if !s.holds(time.Now()) {
+		return context.Cause(s.Context())
+	}
+	ctx, stop := afterGrace(ctx, writeGrace)
+	defer stop()
+	ctx, cancel := context.WithTimeout(ctx, m.settings.WriteTimeout)
+	defer cancel()
+	err := m.recorder.Write(ctx, m.Sink, batch)
+	if s.lease.expired(time.Now()) {
+		m.recheck(m.patience, batch)
+	}
+	return err
 }
 
 func (s *session) keepCommitting() {
-	ticker := time.NewTicker(commitInterval / 4)
-	defer ticker.Stop()
-	for s.holds(time.Now()) {
-		s.commit()
-		select {
-		case <-ticker.C:
-		case <-s.Context().Done():
+	pause.Every(s.Context(), commitInterval/4, func() {
+		if s.holds(time.Now()) {
+			s.commit()
 		}
-	}
+	})
 }
 
 func (s *session) commit() {

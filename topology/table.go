@@ -1,6 +1,7 @@
 package topology
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"path/filepath"
@@ -16,28 +17,26 @@ import (
 	"github.com/usersync/usersync/tables"
 )
 
-// pinHeader names the partition that a row belongs in. goka would choose it by
-// its own hash of the key, and a row is recovered only from the partition
-// that the producer, with its hash, chose for the user's events.
-const pinHeader = "p"
+// heldRows is goka's producer, and sends nothing. goka would publish a row for
+// every event, to the partition of its own hash of the key. The store publishes
+// a user's newest row before the sink is written, to the partition of the user's events.
+type heldRows struct{}
 
-func pinTo(partition int32) goka.ContextOption {
-	return goka.WithCtxEmitHeaders(goka.Headers{pinHeader: []byte(strconv.Itoa(int(partition)))})
+func (h heldRows) Emit(topic, key string, row []byte) *goka.Promise {
+	return h.EmitWithHeaders(topic, key, row, nil)
 }
 
-type pinnedPartitioner struct{}
-
-func (pinnedPartitioner) RequiresConsistency() bool { return true }
-
-func (pinnedPartitioner) Partition(message *sarama.ProducerMessage, _ int32) (int32, error) {
-	for _, header := range message.Headers {
-		if string(header.Key) == pinHeader {
-			partition, err := strconv.ParseInt(string(header.Value), 10, 32)
-			return int32(partition), err
-		}
-	}
-	return 0, errors.New("a table row names no partition")
+func (heldRows) EmitWithHeaders(string, string, []byte, goka.Headers) *goka.Promise {
+	_, finish := goka.NewPromiseWithFinisher()
+	return finish(nil, nil)
 }
+
+func (heldRows) Close() error { return nil }
+
+// tableError ends a session whose rows could not be stored. The processor then starts afresh.
+type tableError struct{ error }
+
+func (e *tableError) Unwrap() error { return e.error }
 
 // openStore is goka's storage builder.
 func (m *member) openStore(_ string, id int32) (storage.Storage, error) {
@@ -59,16 +58,25 @@ func (c changelog) End() (int64, error) {
 	return m.cluster.client.GetOffset(m.Group.Table(), c.id, sarama.OffsetNewest)
 }
 
-func (c changelog) Publish(rows map[uuid.UUID][]byte) error {
+func (c changelog) Publish(entries []tables.Entry) ([]int64, error) {
 	m, ctx := c.session.member, c.session.Context()
 	if !c.session.holds(time.Now()) {
-		return context.Cause(ctx)
+		return nil, context.Cause(ctx)
 	}
-	messages := make([]*sarama.ProducerMessage, 0, len(rows))
-	for id, row := range rows {
-		messages = append(messages, messageOf(m.Group.Table(), c.id, events.Record{Key: []byte(id.String()), Value: row}))
+	topic, messages := m.Group.Table(), make([]*sarama.ProducerMessage, len(entries))
+	for i, entry := range entries {
+		key, _ := entry.User.MarshalText()
+		// The producer can outlast this call, and so the entry's bytes.
+		messages[i] = messageOf(topic, c.id, events.Record{Key: key, Value: bytes.Clone(entry.Row)})
 	}
-	return m.publisher.publish(ctx, messages)
+	if err := m.rows.publish(ctx, messages); err != nil {
+		return nil, err
+	}
+	offsets := make([]int64, len(messages))
+	for i, message := range messages {
+		offsets[i] = message.Offset
+	}
+	return offsets, nil
 }
 
 // UserRow is a user's row with the partition that holds it.

@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	"github.com/IBM/sarama"
+
+	"github.com/usersync/usersync/internal/pause"
 )
 
 // passUndelivered moves an idle input past transaction markers and aborted
@@ -12,7 +14,7 @@ import (
 // count as lag for ever, and as a gap once retention had taken them.
 func (s *session) passUndelivered(in *input, claim sarama.ConsumerGroupClaim) {
 	before := in.next.Load()
-	every(s.Context(), watchInterval, func() {
+	pause.Every(s.Context(), watchInterval, func() {
 		next := in.next.Load()
 		idle := next == before && len(in.originals) == 0
 		for idle && next < claim.HighWaterMarkOffset() && s.Context().Err() == nil {

@@ -3,12 +3,9 @@ package topology
 import (
 	"context"
 	"fmt"
-	"strconv"
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
-
-	"github.com/usersync/usersync/internal/telemetry"
+	"github.com/usersync/usersync/internal/pause"
 )
 
 const (
@@ -33,7 +30,7 @@ func (r *Runner) watch(ctx context.Context) {
 	}
 	history := []totals{{at: time.Now()}}
 	var warned time.Time
-	every(ctx, watchInterval, func() {
+	pause.Every(ctx, watchInterval, func() {
 		now := totals{at: time.Now()}
 		now.records, now.letters = r.recorder.Totals()
 		recent, oldest := history[max(0, len(history)-3)], history[0]
@@ -56,30 +53,20 @@ func (r *Runner) watch(ctx context.Context) {
 // watchGroup follows the broker's view of the group. That shows a stall whatever
 // its cause, and sarama retries a refused fetch or commit for ever.
 func (r *Runner) watchGroup(ctx context.Context) {
-	type progress struct {
-		position int64
-		at       time.Time
-	}
-	moved := map[int32]progress{}
-	every(ctx, 2*watchInterval, func() {
-		var (
-			group   *GroupState
-			stalled []int32
-		)
-		if cluster, err := r.Cluster(); err == nil {
-			if state, err := cluster.GroupState(ctx, r.Group); err == nil {
-				group = &state
-			}
-		}
-		if state := r.Status().State; group == nil || state == Paused || state == Recovering {
-			clear(moved)
+	still, limit := standstills{}, stallSessions*r.settings.SessionTimeout
+	// excused is when a standstill last had a known cause, or was another replica's to report.
+	excused := map[int32]time.Time{}
+	pause.Every(ctx, 2*watchInterval, func() {
+		group, state := r.askGroup(ctx), r.Status().State
+		var stalled []int32
+		if group == nil {
+			clear(still)
 		} else {
+			still.observe(group.Partitions, time.Now())
 			for _, p := range group.Partitions {
-				if last, seen := moved[p.Partition]; !seen || p.Lag == 0 || p.Position() != last.position {
-					moved[p.Partition] = progress{p.Position(), time.Now()}
-				} else if p.Owner != r.settings.Kafka.ClientID && p.Owner != "" {
-					delete(moved, p.Partition)
-				} else if time.Since(last.at) > stallSessions*r.settings.SessionTimeout {
+				if state == Paused || state == Recovering || p.Owner != r.settings.Kafka.ClientID && p.Owner != "" {
+					excused[p.Partition] = time.Now()
+				} else if min(p.Still, time.Since(excused[p.Partition])) > limit {
 					stalled = append(stalled, p.Partition)
 				}
 			}
@@ -90,61 +77,15 @@ func (r *Runner) watchGroup(ctx context.Context) {
 	})
 }
 
-func every(ctx context.Context, interval time.Duration, do func()) {
-	ticker := time.NewTicker(interval)
-	defer ticker.Stop()
-	for {
-		select {
-		case <-ticker.C:
-			do()
-		case <-ctx.Done():
-			return
-		}
+// askGroup returns nil while the broker does not answer.
+func (r *Runner) askGroup(ctx context.Context) *GroupState {
+	cluster, err := r.Cluster()
+	if err != nil {
+		return nil
 	}
-}
-
-func (r *Runner) registerGauges(registry prometheus.Registerer) {
-	registry.MustRegister(prometheus.NewGaugeFunc(prometheus.GaugeOpts{
-		Name: r.Processor.Prefix + "_lag_seconds",
-		Help: "Now minus CreatedAt, of the oldest waiting event or else the last finished one.",
-	}, func() float64 { return r.Status().LagSeconds }))
-
-	describe := func(name, help string, labels ...string) *prometheus.Desc {
-		return prometheus.NewDesc("usersync_"+name, help, labels, nil)
+	state, err := cluster.GroupState(ctx, r.Group)
+	if err != nil {
+		return nil
 	}
-	var (
-		joined    = describe("joined", "1 while this replica is a member of the group and has recovered its table.")
-		owned     = describe("owned_partitions", "Partitions that this replica owns.")
-		paused    = describe("paused_partitions", "Owned partitions that wait for an outage to end.")
-		gaps      = describe("retention_gaps", "Owned partitions that lost unread records to retention in the last day.")
-		flooded   = describe("dead_letter_flood", "1 while dead letters come at a sustained rate.")
-		lag       = describe("partition_lag", "Records after the committed offset, by the broker. Every replica reports every partition.", "partition")
-		committed = describe("partition_committed_offset", "The group's committed offset.", "partition")
-	)
-	telemetry.Labelled(registry, r.Processor.Name).MustRegister(prometheus.CollectorFunc(func(out chan<- prometheus.Metric) {
-		status := r.Status()
-		counts := map[*prometheus.Desc]float64{joined: 0, owned: float64(len(status.Partitions)), paused: 0, gaps: 0, flooded: 0}
-		count := func(desc *prometheus.Desc, when bool) {
-			if when {
-				counts[desc]++
-			}
-		}
-		count(joined, status.State == Running || status.State == Paused)
-		count(flooded, status.Flooded)
-		for _, p := range status.Partitions {
-			count(paused, p.Paused != nil)
-			count(gaps, p.Gap != nil)
-		}
-		for desc, value := range counts {
-			out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value)
-		}
-		if status.Group == nil {
-			return
-		}
-		for _, p := range status.Group.Partitions {
-			label := strconv.Itoa(int(p.Partition))
-			out <- prometheus.MustNewConstMetric(lag, prometheus.GaugeValue, float64(p.Lag), label)
-			out <- prometheus.MustNewConstMetric(committed, prometheus.GaugeValue, float64(p.Committed), label)
-		}
-	}))
+	return &state
 }

@@ -9,24 +9,21 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
+	"github.com/usersync/usersync/internal/pause"
 	"github.com/usersync/usersync/sinks/crm"
 )
 
 // chore returns a job that calls do at every interval. A failure waits for the next turn.
 func chore(log *slog.Logger, name string, interval time.Duration, do func(context.Context) error) job {
 	return func(ctx context.Context) error {
-		for {
-			select {
-			case <-time.After(interval):
-			case <-ctx.Done():
-				return nil
-			}
+		pause.Every(ctx, interval, func() {
 			turn, cancel := context.WithTimeout(ctx, max(interval, time.Minute))
+			defer cancel()
 			if err := do(turn); err != nil && ctx.Err() == nil {
 				log.Warn(name+" failed", "error", err)
 			}
-			cancel()
-		}
+		})
+		return nil
 	}
 }
 

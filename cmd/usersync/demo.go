@@ -13,6 +13,7 @@ import (
 
 	"github.com/usersync/usersync/internal/demo"
 	"github.com/usersync/usersync/internal/httpapi"
+	"github.com/usersync/usersync/internal/pause"
 	"github.com/usersync/usersync/internal/search"
 	"github.com/usersync/usersync/internal/stack"
 	"github.com/usersync/usersync/topology"
@@ -174,9 +175,7 @@ func awaitCaughtUp(ctx context.Context, runners []*topology.Runner) error {
 					break
 				}
 			}
-			select {
-			case <-time.After(100 * time.Millisecond):
-			case <-ctx.Done():
+			if pause.For(ctx, 100*time.Millisecond) != nil {
 				return fmt.Errorf("processor %s has not caught up: %s", runner.Processor.Name, strings.Join(runner.Status().Problems, "; "))
 			}
 		}

@@ -18,6 +18,6 @@ func tuneGC(buffer int) {
 		base    = 140 << 20 // tableMemory, batches in flight and Kafka's buffers
 		perUser = 300       // an entry in a queue
 	)
-	debug.SetGCPercent(400)
+	debug.SetGCPercent(200)
 	debug.SetMemoryLimit(base + int64(buffer)*perUser)
 }

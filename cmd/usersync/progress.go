@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/schollz/progressbar/v3"
+
+	"github.com/usersync/usersync/internal/pause"
 )
 
 // progress shows a bar for each phase of a long command, on a terminal only.
@@ -46,9 +48,7 @@ func (r repeating) repeat(log *slog.Logger, name string, do func(context.Context
 			if err := do(ctx); err != nil && ctx.Err() == nil {
 				log.Error(name+" failed", "error", err)
 			}
-			select {
-			case <-time.After(r.Every):
-			case <-ctx.Done():
+			if pause.For(ctx, r.Every) != nil {
 				return nil
 			}
 		}

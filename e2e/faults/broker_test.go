@@ -3,9 +3,11 @@ package faults
 import (
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 
+	"github.com/prometheus/procfs"
 	"github.com/stretchr/testify/require"
 
 	"github.com/usersync/usersync/e2e/rig"
@@ -19,7 +21,7 @@ func ownBroker(t *testing.T) (*rig.Rig, *stack.Kafka, *faultproxy.Proxy) {
 	t.Helper()
 	t.Parallel()
 	broker, network := testenv.ProxiedKafka(t)
-	return rig.New(t, crmOnly, rig.Env{"KAFKA_BROKERS": network.Addr()}), broker, network
+	return rig.New(t, rig.CRMOnly, rig.Env{"KAFKA_BROKERS": network.Addr()}), broker, network
 }
 
 func awaitRestarts(r *rig.Rig, p *rig.Replica, more float64) {
@@ -110,11 +112,20 @@ func TestABrokerRestartUnderABacklogLosesNothing(t *testing.T) {
 	requireRows(r, users)
 }
 
+// openFiles leaves out LevelDB's tables, of which each stop adds one until they are compacted. A store left open shows by its other files.
+func openFiles(t *testing.T, p *rig.Replica) int {
+	process, err := procfs.NewProc(p.PID())
+	require.NoError(t, err)
+	targets, err := process.FileDescriptorTargets()
+	require.NoError(t, err)
+	return len(slices.DeleteFunc(targets, func(path string) bool { return strings.HasSuffix(path, ".ldb") }))
+}
+
 func TestRestartsOfTheProcessorLeakNothingAndKeepGokasPages(t *testing.T) {
 	r, _, network := ownBroker(t)
 	p := r.Start()
 	users := update(r, withCards(r, staff(12)))
-	goroutines, files := p.Metric("go_goroutines"), p.Metric("process_open_fds")
+	goroutines, files := p.Metric("go_goroutines"), openFiles(t, p)
 
 	const outages = 4
 	for range outages {
@@ -126,7 +137,7 @@ func TestRestartsOfTheProcessorLeakNothingAndKeepGokasPages(t *testing.T) {
 	}
 	// Less than one for each outage, on top of what an idle replica wavers by.
 	r.Await("the old processors have let go of everything", func() bool {
-		return p.Metric("go_goroutines") < goroutines+outages && p.Metric("process_open_fds") < files+outages+2*rig.Partitions
+		return p.Metric("go_goroutines") < goroutines+outages && openFiles(t, p) < files+outages
 	})
 
 	requirePage(r, p, "/monitor/", r.CRMGroup)
@@ -135,7 +146,7 @@ func TestRestartsOfTheProcessorLeakNothingAndKeepGokasPages(t *testing.T) {
 }
 
 func TestRebalancesUnderLoadLoseAndLeakNothing(t *testing.T) {
-	r := migrated(t, crmOnly, rig.Env{"BUFFER": "60"})
+	r := migrated(t, rig.CRMOnly, rig.Env{"BUFFER": "60"})
 	p := r.Start()
 	users := update(r, withCards(r, staff(600)))
 	goroutines := p.Metric("go_goroutines")

@@ -20,7 +20,7 @@ func threeBrokers(t *testing.T) (*rig.Rig, *kfake.Cluster) {
 	cluster, err := kfake.NewCluster(kfake.NumBrokers(3))
 	require.NoError(t, err)
 	t.Cleanup(cluster.Close)
-	return rig.New(t, crmOnly, rig.Env{"KAFKA_BROKERS": strings.Join(cluster.ListenAddrs(), ",")}), cluster
+	return rig.New(t, rig.CRMOnly, rig.Env{"KAFKA_BROKERS": strings.Join(cluster.ListenAddrs(), ",")}), cluster
 }
 
 func refuse(cluster *kfake.Cluster, request kmsg.Key, topic string, with *kerr.Error) *kfake.FaultHandle {
@@ -45,7 +45,7 @@ func TestNothingIsCommittedUntilItsRowIsInTheTableTopic(t *testing.T) {
 	p := r.Start()
 	p.AwaitHealth("fewer in-sync replicas")
 	awaitRestarts(r, p, 2)
-	require.Positive(t, outcomes(p, "crm", "updated"), "the sink does not wait for the table")
+	require.Zero(t, outcomes(p, "crm", "updated"), "the table is never behind the sink")
 	require.EqualValues(t, len(users), r.Lag(r.CRMGroup))
 	for line := range strings.Lines(p.Logs()) {
 		require.Less(t, len(line), 2000, "one error stands for all the rows")

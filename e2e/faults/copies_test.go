@@ -29,7 +29,7 @@ func awaitMarkersGone(r *rig.Rig) {
 }
 
 func TestMovesLeaveOneDocumentThroughKillsAndRedelivery(t *testing.T) {
-	r := migrated(t, searchOnly)
+	r := migrated(t, rig.SearchOnly)
 	engine := proxyEngine(r)
 	home, sameShard, otherShard := r.Companies()
 	near, far := rig.NewUserOn(0, home), rig.NewUserOn(1, home)
@@ -77,7 +77,7 @@ func TestAnOldSnapshotStaysOutAfterTheEngineHasForgottenTheDelete(t *testing.T) 
 	node, err := stack.StartSearch(t.Context(), options)
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, node.Close()) })
-	r := rig.New(t, searchOnly, rig.Env{"ES_URLS": node.URL()})
+	r := rig.New(t, rig.SearchOnly, rig.Env{"ES_URLS": node.URL()})
 	shortenMarkers(r)
 	home, _, elsewhere := r.Companies()
 	leaver, mover := at(5, rig.NewUser(home)), at(5, rig.NewUser(home))
@@ -98,19 +98,19 @@ func TestAnOldSnapshotStaysOutAfterTheEngineHasForgottenTheDelete(t *testing.T) 
 }
 
 func TestAFrozenReplicaUndoesTheBatchThatItHadInHand(t *testing.T) {
-	r := migrated(t, searchOnly, rig.Env{"WRITE_TIMEOUT": "10m"})
+	r := migrated(t, rig.SearchOnly, rig.Env{"WRITE_TIMEOUT": "10m"})
 	shortenMarkers(r)
 	engine := proxyEngine(r)
 	home, _, elsewhere := r.Companies()
 	leaver, mover := rig.NewUserOn(0, home), rig.NewUserOn(0, home)
 
-	// The first bulk waits until both users are in the table, so that the second has them both.
+	// The first bulk waits until both users have been read, so that the second has them both.
 	first, opener := engine.holdNextBulk(), rig.NewUserOn(0, home)
 	frozen := r.Start()
 	r.Publish(opener)
 	first.await()
 	r.Publish(leaver, mover)
-	r.Await("the users have been read", func() bool { return size(r, table(r.SearchGroup)) == 3 })
+	r.Await("the users have been read", func() bool { return len(frozen.Lines("search", "consumed")) == 3 })
 	held := engine.holdNextBulk()
 	first.deliver()
 	held.await()

@@ -15,7 +15,7 @@ import (
 func TestARebalanceOrAStopInAnOutageCommitsNothingUnwritten(t *testing.T) {
 	for name, behind := range map[string]int{"alone": 0, "with records behind it": 100} {
 		t.Run(name, func(t *testing.T) {
-			r := migrated(t, crmOnly, rig.Env{"BUFFER": "60"})
+			r := migrated(t, rig.CRMOnly, rig.Env{"BUFFER": "60"})
 			database := proxyDatabase(r)
 			users := withCards(r, each(staff(rig.Partitions+behind), func(u rig.User) rig.User { return at(5, u) }))
 			first := r.Start().AwaitReady()
@@ -45,7 +45,7 @@ func TestARebalanceOrAStopInAnOutageCommitsNothingUnwritten(t *testing.T) {
 }
 
 func TestAWrongSchemaPausesAndMakesNoDeadLetter(t *testing.T) {
-	r := migrated(t, crmOnly)
+	r := migrated(t, rig.CRMOnly)
 	users := withCards(r, staff(12))
 	p := r.Start()
 	for _, change := range []struct{ spoil, cause, mend string }{
@@ -86,7 +86,7 @@ func beginAgent(r *rig.Rig) func(sql string, args ...any) {
 }
 
 func TestADeadlockWithAnAgentIsRetriedAndKeepsTheAgentsEdit(t *testing.T) {
-	r := migrated(t, crmOnly)
+	r := migrated(t, rig.CRMOnly)
 	u := rig.NewUser("")
 	tenants := slices.Sorted(slices.Values([]string{rig.NewID(), rig.NewID()}))
 	cards := []string{r.AddCard(tenants[0], u.ID, rig.NewPhone()), r.AddCard(tenants[1], u.ID, rig.NewPhone())}
@@ -116,7 +116,7 @@ func TestADeadlockWithAnAgentIsRetriedAndKeepsTheAgentsEdit(t *testing.T) {
 }
 
 func TestTheLoserOfARaceForAPhoneGetsNameAndVersionOnly(t *testing.T) {
-	r := migrated(t, crmOnly)
+	r := migrated(t, rig.CRMOnly)
 	tenant, rivals, old := rig.NewID(), staff(2), []string{rig.NewPhone(), rig.NewPhone()}
 	rivals[1].Phone = rivals[0].Phone
 	cards := []string{r.AddCard(tenant, rivals[0].ID, old[0]), r.AddCard(tenant, rivals[1].ID, old[1])}

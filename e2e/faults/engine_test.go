@@ -21,7 +21,7 @@ var (
 )
 
 func TestFailedBulksLoseNoDocumentAndCommitNothing(t *testing.T) {
-	r := migrated(t, searchOnly, rig.Env{"BUFFER": "18"})
+	r := migrated(t, rig.SearchOnly, rig.Env{"BUFFER": "18"})
 	var bulks, indexed atomic.Int64
 	proxyEngine(r).onBulk(func(q request, engine func(request) answer) answer {
 		commits, _ := r.Admin.FetchOffsets(t.Context(), r.SearchGroup)
@@ -41,7 +41,7 @@ func TestFailedBulksLoseNoDocumentAndCommitNothing(t *testing.T) {
 }
 
 func TestAFailedItemHoldsTheCommitThroughAKill(t *testing.T) {
-	r := migrated(t, searchOnly)
+	r := migrated(t, rig.SearchOnly)
 	engine, users := proxyEngine(r), staffOn(0, 3)
 	engine.refuseItems(func(_, id string) refusal { return map[string]refusal{users[1].ID: unavailable}[id] })
 	r.Publish(users...)
@@ -58,7 +58,7 @@ func TestAFailedItemHoldsTheCommitThroughAKill(t *testing.T) {
 
 func TestOverloadIsWaitedOutWithGrowingPauses(t *testing.T) {
 	const shortest, longest = 20 * time.Millisecond, 400 * time.Millisecond
-	r := migrated(t, searchOnly, rig.Env{"BACKOFF_MIN": shortest.String(), "BACKOFF_MAX": longest.String()})
+	r := migrated(t, rig.SearchOnly, rig.Env{"BACKOFF_MIN": shortest.String(), "BACKOFF_MAX": longest.String()})
 	engine, users := proxyEngine(r), staffOn(0, 30)
 	engine.refuseAll(overloaded)
 	r.Publish(users...)
@@ -92,7 +92,7 @@ func TestOverloadIsWaitedOutWithGrowingPauses(t *testing.T) {
 func TestABodyLimitSplitsBatchesAndSetsAsideOnlyTheOversizedDocument(t *testing.T) {
 	// Every field of a document is bounded, so only a very low limit refuses one by itself.
 	const limit = 1500
-	r := migrated(t, searchOnly)
+	r := migrated(t, rig.SearchOnly)
 	proxyEngine(r).inject(func(q request, engine func(request) answer) answer {
 		if len(q.body) > limit {
 			return answer{http.StatusRequestEntityTooLarge, []byte("<html><h1>413 Request Entity Too Large</h1></html>")}
@@ -113,7 +113,7 @@ func TestABodyLimitSplitsBatchesAndSetsAsideOnlyTheOversizedDocument(t *testing.
 }
 
 func TestRefusedCredentialsPauseAndHealthNamesThem(t *testing.T) {
-	r := migrated(t, searchOnly)
+	r := migrated(t, rig.SearchOnly)
 	engine, users := proxyEngine(r), staff(20)
 	engine.refuseAll(refusal{http.StatusUnauthorized, "security_exception"})
 	p := r.Start()
@@ -129,7 +129,7 @@ func TestRefusedCredentialsPauseAndHealthNamesThem(t *testing.T) {
 }
 
 func TestARefusedDocumentAloneIsADeadLetterWhateverTheErrorIsCalled(t *testing.T) {
-	r := migrated(t, searchOnly)
+	r := migrated(t, rig.SearchOnly)
 	engine := proxyEngine(r)
 	r.Start()
 	var good []rig.User
@@ -150,7 +150,7 @@ func TestARefusedDocumentAloneIsADeadLetterWhateverTheErrorIsCalled(t *testing.T
 }
 
 func TestAnAbsentDocumentIsDeletedAndAnAbsentIndexIsAnOutage(t *testing.T) {
-	r := migrated(t, searchOnly)
+	r := migrated(t, rig.SearchOnly)
 	engine := proxyEngine(r)
 	gone := rig.NewUserOn(0, rig.NewID())
 	users := staffOn(0, 1000)
@@ -168,7 +168,7 @@ func TestAnAbsentDocumentIsDeletedAndAnAbsentIndexIsAnOutage(t *testing.T) {
 }
 
 func TestAMissingAliasPausesAndNoIndexTakesItsName(t *testing.T) {
-	r := migrated(t, searchOnly)
+	r := migrated(t, rig.SearchOnly)
 	engine := proxyEngine(r)
 	p := r.Start()
 	alias := "/" + r.Alias + "-v1/_alias/" + r.Alias
@@ -203,7 +203,7 @@ func TestAMissingAliasPausesAndNoIndexTakesItsName(t *testing.T) {
 }
 
 func TestAWrongMappingPausesAndMakesNoDeadLetter(t *testing.T) {
-	r := migrated(t, searchOnly)
+	r := migrated(t, rig.SearchOnly)
 	engine, users := proxyEngine(r), staffOn(0, 10)
 	moveAlias := func(from, to string) {
 		r.MustEngine(http.MethodPost, "/_aliases", strings.NewReplacer("ALIAS", r.Alias, "FROM", from, "TO", to).Replace(
@@ -225,7 +225,7 @@ func TestAWrongMappingPausesAndMakesNoDeadLetter(t *testing.T) {
 }
 
 func TestAPartitionThatStandsStillShowsInHealth(t *testing.T) {
-	r := migrated(t, searchOnly, rig.Env{"WRITE_TIMEOUT": "10m"})
+	r := migrated(t, rig.SearchOnly, rig.Env{"WRITE_TIMEOUT": "10m"})
 	held, users := proxyEngine(r).holdNextBulk(), staffOn(4, 1)
 	r.Publish(users...)
 	p := r.Start()

@@ -18,12 +18,6 @@ import (
 
 func TestMain(m *testing.M) { testenv.Main(m) }
 
-// The settings of a rig with one processor.
-var (
-	crmOnly    = rig.Env{"ONLY": "crm"}
-	searchOnly = rig.Env{"ONLY": "search"}
-)
-
 func migrated(t *testing.T, env ...rig.Env) *rig.Rig {
 	t.Helper()
 	t.Parallel()

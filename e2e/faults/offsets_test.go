@@ -49,7 +49,7 @@ func requireGapReported(r *rig.Rig, gap string) {
 
 func TestARetentionGapIsLoudEverywhereAndOutlivesTheReplica(t *testing.T) {
 	const gap = "offsets 10 to 49 were deleted before they were read"
-	r := migrated(t, searchOnly)
+	r := migrated(t, rig.SearchOnly)
 	setCleanupPolicy(r, r.Topic, "delete")
 	users := staffOn(0, 100)
 	r.Publish(users[:10]...)
@@ -76,7 +76,7 @@ func TestARetentionGapIsLoudEverywhereAndOutlivesTheReplica(t *testing.T) {
 }
 
 func TestAGapIsNoticedInAPartitionThatHadNoRecordsYet(t *testing.T) {
-	r := migrated(t, crmOnly)
+	r := migrated(t, rig.CRMOnly)
 	setCleanupPolicy(r, r.Topic, "delete")
 	p := r.Start()
 	r.Await("the group has a position", func() bool {
@@ -91,9 +91,9 @@ func TestAGapIsNoticedInAPartitionThatHadNoRecordsYet(t *testing.T) {
 }
 
 func TestRetentionThatOvertakesAPausedPartitionIsAGap(t *testing.T) {
-	r := migrated(t, crmOnly, rig.Env{"BUFFER": "600"})
+	r := migrated(t, rig.CRMOnly, rig.Env{"BUFFER": "600"})
 	setCleanupPolicy(r, r.Topic, "delete")
-	database, users := proxyDatabase(r), withCards(r, staffOn(0, 6000))
+	database, users := proxyDatabase(r), withCards(r, staffOn(0, 16000))
 	database.Refuse()
 	p := r.Start()
 	// Far more than the replica reads ahead, in batches that it cannot fetch all at once.
@@ -101,15 +101,15 @@ func TestRetentionThatOvertakesAPausedPartitionIsAGap(t *testing.T) {
 		r.Send(users[i : i+200]...)
 	}
 	p.AwaitHealth("PostgreSQL")
-	expire(r, 0, 5900)
+	expire(r, 0, 15900)
 	database.Restore()
-	p.AwaitHealth("to 5899 were deleted before they were read")
+	p.AwaitHealth("to 15899 were deleted before they were read")
 	r.Settle(r.CRMGroup)
-	requireCards(r, users[5900:]...)
+	requireCards(r, users[15900:]...)
 }
 
 func TestAbortedRecordsAreNotAppliedAndLeaveNoLag(t *testing.T) {
-	r := migrated(t, searchOnly)
+	r := migrated(t, rig.SearchOnly)
 	setCleanupPolicy(r, r.Topic, "delete")
 	producer, err := kgo.NewClient(kgo.SeedBrokers(strings.Split(r.Env["KAFKA_BROKERS"], ",")...), kgo.TransactionalID(r.Alias),
 		kgo.DefaultProduceTopic(r.Topic), kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerBatchMaxBytes(8<<10))

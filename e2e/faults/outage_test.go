@@ -30,10 +30,10 @@ func TestAnOutageOfOneSinkSparesTheOtherAndStopsReading(t *testing.T) {
 			spared := health(r, p).Processors[c.up]
 			require.Equal(t, "running", spared.State)
 			require.Empty(t, spared.Problems)
-			// Each record that is read writes a row. A full queue waits behind the batch that is being retried.
-			read := size(r, table(groups[c.down]))
-			require.GreaterOrEqual(t, read, int64(buffer))
-			require.LessOrEqual(t, read, int64(2*buffer))
+			// The processor's half of the buffer is full, behind the batches that are being retried.
+			read := len(p.Lines(c.down, "consumed"))
+			require.Greater(t, read, buffer/2)
+			require.LessOrEqual(t, read, buffer)
 
 			database.Restore()
 			engine.heal()
@@ -66,7 +66,7 @@ func TestAStopWhileBothSinksHangIsClean(t *testing.T) {
 }
 
 func TestAFloodOfDeadLettersIsLoud(t *testing.T) {
-	r := migrated(t, crmOnly)
+	r := migrated(t, rig.CRMOnly)
 	p := r.Start().AwaitReady()
 	require.Zero(t, p.Metric(series("dead_letter_flood", "crm")))
 	r.Send(staff(100)...)

@@ -71,7 +71,7 @@ default_pool_size = 2
 }
 
 func TestTwoReplicasWorkThroughAPoolerInTransactionMode(t *testing.T) {
-	r := migrated(t, crmOnly, rig.Env{"BUFFER": "60"})
+	r := migrated(t, rig.CRMOnly, rig.Env{"BUFFER": "60"})
 	poolDatabase(r)
 	users := withCards(r, staff(500))
 	replicas := []*rig.Replica{r.Start(), r.Start()}
@@ -88,7 +88,7 @@ func TestTwoReplicasWorkThroughAPoolerInTransactionMode(t *testing.T) {
 }
 
 func TestNamedStatementsBehindAPoolerGetAClearErrorAndNoDeadLetter(t *testing.T) {
-	r := migrated(t, crmOnly, rig.Env{"BUFFER": "60"})
+	r := migrated(t, rig.CRMOnly, rig.Env{"BUFFER": "60"})
 	poolDatabase(r)
 	users := withCards(r, staff(500))
 	r.Send(users...)

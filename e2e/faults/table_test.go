@@ -38,7 +38,7 @@ func recreateTable(r *rig.Rig, partitions int32) {
 }
 
 func TestRowsAreRecoveredWhateverPartitionerTheProducerUses(t *testing.T) {
-	r := migrated(t, searchOnly)
+	r := migrated(t, rig.SearchOnly)
 	shortenMarkers(r)
 	engine := proxyEngine(r)
 	home, _, elsewhere := r.Companies()
@@ -76,11 +76,13 @@ func TestRowsAreRecoveredWhateverPartitionerTheProducerUses(t *testing.T) {
 func TestALateOldRowLosesToTheNewerOneWhichIsPublishedAgain(t *testing.T) {
 	for name, keepState := range map[string]bool{"on the same disk": true, "on an empty disk": false} {
 		t.Run(name, func(t *testing.T) {
-			r := migrated(t, searchOnly)
+			r := migrated(t, rig.SearchOnly)
 			shortenMarkers(r)
 			users, topic := staffOn(3, 1), table(r.SearchGroup)
 			p := r.Start()
-			r.Publish(users[0], left(users[0]))
+			r.Publish(users[0])
+			requireIndexed(r, users...)
+			r.Publish(left(users[0]))
 			requireIndexed(r)
 			rows := r.Read(topic)
 			require.Len(t, rows, 2)
@@ -105,7 +107,7 @@ func TestALateOldRowLosesToTheNewerOneWhichIsPublishedAgain(t *testing.T) {
 }
 
 func TestAStaleStateDirectoryCatchesUp(t *testing.T) {
-	r := migrated(t, searchOnly)
+	r := migrated(t, rig.SearchOnly)
 	shortenMarkers(r)
 	users := staff(30)
 	early := r.Start()
@@ -123,7 +125,7 @@ func TestAStaleStateDirectoryCatchesUp(t *testing.T) {
 }
 
 func TestAStateDirectoryLeftOverARecreatedTableIsNotTrusted(t *testing.T) {
-	r := migrated(t, searchOnly)
+	r := migrated(t, rig.SearchOnly)
 	shortenMarkers(r)
 	users := staffOn(0, 10)
 	early := r.Start()
@@ -144,7 +146,7 @@ func TestAStateDirectoryLeftOverARecreatedTableIsNotTrusted(t *testing.T) {
 }
 
 func TestAnUnfitTableTopicIsRefusedAtTheStartWithTheRemedy(t *testing.T) {
-	r := migrated(t, searchOnly)
+	r := migrated(t, rig.SearchOnly)
 	requireRefused := func(cause, step string) {
 		t.Helper()
 		result := r.RunWith(rig.Env{"STATE_DIR": t.TempDir(), "ADMIN_ADDR": "127.0.0.1:0"}, "run")

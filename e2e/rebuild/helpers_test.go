@@ -28,8 +28,6 @@ import (
 
 func TestMain(m *testing.M) { testenv.Main(m) }
 
-var searchOnly = rig.Env{"ONLY": "search"}
-
 func setUp(t *testing.T, env ...rig.Env) *rig.Rig {
 	t.Helper()
 	t.Parallel()

@@ -13,7 +13,7 @@ import (
 )
 
 func TestABackfillSlowerThanDeleteMarkersLosesAndRevivesNobody(t *testing.T) {
-	r := setUp(t, searchOnly)
+	r := setUp(t, rig.SearchOnly)
 	home, sameShard, otherShard := r.Companies()
 	users := crowd(5, home)
 	r.Start()
@@ -156,7 +156,7 @@ func TestAFailedValidationLeavesTheAliasAlone(t *testing.T) {
 }
 
 func TestReplicasRemoveThePreviousIndexWhenItsWindowEnds(t *testing.T) {
-	r := setUp(t, searchOnly)
+	r := setUp(t, rig.SearchOnly)
 	r.Save(rig.NewUser(rig.NewID()))
 	r.Start()
 	r.MustRun("rebuild", "--rollback-window", "1s")
@@ -167,7 +167,7 @@ func TestReplicasRemoveThePreviousIndexWhenItsWindowEnds(t *testing.T) {
 }
 
 func TestReplicasRemoveWhatADeadRebuildAndALateDeleteLeft(t *testing.T) {
-	r := setUp(t, searchOnly)
+	r := setUp(t, rig.SearchOnly)
 	u := rig.NewUser(rig.NewID())
 	r.Save(u)
 	killed, _ := pausedRebuild(r)
@@ -204,7 +204,7 @@ func TestRebuildRestoresAMissingAlias(t *testing.T) {
 }
 
 func TestRebuildReplacesAWrongMappingAndRollbackRefusesIt(t *testing.T) {
-	r := setUp(t, searchOnly)
+	r := setUp(t, rig.SearchOnly)
 	r.MustEngine(http.MethodPut, "/"+r.Alias+"/_mapping", `{"_meta":{"schema_version":0}}`)
 	replica := r.Start()
 	u := rig.NewUser(rig.NewID())

@@ -26,7 +26,7 @@ func withCards(r *rig.Rig, tenant string, users []rig.User) []string {
 }
 
 func TestVerifyFindsEachKindOfDriftInTheIndexAndRepairsIt(t *testing.T) {
-	r := setUp(t, searchOnly)
+	r := setUp(t, rig.SearchOnly)
 	home, sameShard, otherShard := r.Companies()
 	u := crowd(30, home)
 	u[0].Company = ""
@@ -141,7 +141,7 @@ func TestRepairNeverOverwritesWhatIsAheadOfTheSource(t *testing.T) {
 }
 
 func TestEventsInFlightAreNotDrift(t *testing.T) {
-	r := setUp(t, searchOnly)
+	r := setUp(t, rig.SearchOnly)
 	u := rig.NewUser(rig.NewID())
 	writes := newGate(r, "/_bulk", 0)
 	replica := r.Start(writes.Env)
@@ -171,7 +171,7 @@ func TestEventsInFlightAreNotDrift(t *testing.T) {
 }
 
 func TestARepairThatAManualDeleteBlocksIsNotCountedAsDone(t *testing.T) {
-	r := setUp(t, searchOnly)
+	r := setUp(t, rig.SearchOnly)
 	u := rig.NewUser(rig.NewID())
 	r.Save(u)
 	r.MustRun("rebuild")
@@ -190,7 +190,7 @@ func TestARepairThatAManualDeleteBlocksIsNotCountedAsDone(t *testing.T) {
 
 func TestDriftBeyondOnePageOfResultsIsCountedInFullAndListedInPart(t *testing.T) {
 	const size = 10_500
-	r := setUp(t, searchOnly)
+	r := setUp(t, rig.SearchOnly)
 	r.Save(crowd(size, rig.NewID(), rig.NewID())...)
 	r.MustRun("rebuild", "--rollback-window", "0")
 	r.Exec("delete from identity.users")
@@ -233,7 +233,7 @@ func TestPeriodicVerifyExportsTheDrift(t *testing.T) {
 
 func TestMoreSuspectsThanFitInMemoryAreAllCounted(t *testing.T) {
 	const size = 101_000
-	r := setUp(t, searchOnly)
+	r := setUp(t, rig.SearchOnly)
 	r.Exec(`insert into identity.users (id, company_id, first_name, last_name, phone_number, type, status, version)
 		select gen_random_uuid(), $1, 'Юлия', 'Щукина', '+79161234567', 'Agent', 'Active', 1 from generate_series(1, $2::int)`, rig.NewID(), size)
 	found := verify(r, 1).Index
@@ -242,7 +242,7 @@ func TestMoreSuspectsThanFitInMemoryAreAllCounted(t *testing.T) {
 }
 
 func TestAnEmptySourceDoesNotEmptyTheIndex(t *testing.T) {
-	r := setUp(t, searchOnly)
+	r := setUp(t, rig.SearchOnly)
 	r.Plant(rig.NewUser(rig.NewID()))
 	require.Len(t, r.AllDocs(), 1)
 	for _, command := range [][]string{{"rebuild"}, {"verify", "--repair"}} {

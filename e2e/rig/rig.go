@@ -31,6 +31,12 @@ const Patience = 90 * time.Second
 // Env is settings by their environment name without USERSYNC_. Names that start with OTEL_ or GO pass as they are.
 type Env map[string]string
 
+// The settings of a rig with one processor.
+var (
+	CRMOnly    = Env{"ONLY": "crm"}
+	SearchOnly = Env{"ONLY": "search"}
+)
+
 // Rig is one installation: its own database, topics, groups and three-shard index.
 type Rig struct {
 	T testing.TB

@@ -84,7 +84,7 @@ func TestEventsReachAnEngineBehindTLSAndCredentials(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			r := rig.Bare(t, searchOnly)
+			r := rig.Bare(t, rig.SearchOnly)
 			r.Env = merged(r.Env, g.with(env))
 			r.MustRun("migrate", "--reference-schema")
 			r.MustRun("doctor")
@@ -102,7 +102,7 @@ func TestEventsReachAnEngineBehindTLSAndCredentials(t *testing.T) {
 func TestDoctorExplainsAnEngineThatRefuses(t *testing.T) {
 	t.Parallel()
 	g := startGate(t)
-	r := rig.New(t, searchOnly)
+	r := rig.New(t, rig.SearchOnly)
 	for _, c := range []struct {
 		env           rig.Env
 		cause, remedy string

@@ -21,7 +21,7 @@ func TestSecuredKafka(t *testing.T) {
 		"the documented ACLs to migrate create and grow": documentedACLsMigrate,
 		"a missing ACL is named and loses nothing":       missingACLIsNamedAndLosesNothing,
 		"topics on a single broker have their safe options": func(t *testing.T, b *broker) {
-			requireSafeTopics(rig.New(t, crmOnly, b.superuser()), 1, "1", thirtyDays)
+			requireSafeTopics(rig.New(t, rig.CRMOnly, b.superuser()), 1, "1", thirtyDays)
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -44,7 +44,7 @@ func eventsFlowThroughEveryListener(t *testing.T, b *broker) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			r := rig.New(t, crmOnly, b.superuser())
+			r := rig.New(t, rig.CRMOnly, b.superuser())
 			allow(r, way.user, documentedACLs(t, r, "ACLs to run")...)
 			replica := r.Start(way.env, rig.Env{"LOG_LEVEL": "debug"})
 			requireFlow(r, r.CRMGroup)
@@ -54,7 +54,7 @@ func eventsFlowThroughEveryListener(t *testing.T, b *broker) {
 }
 
 func doctorExplainsARefusedConnection(t *testing.T, b *broker) {
-	r := rig.New(t, crmOnly, b.superuser())
+	r := rig.New(t, rig.CRMOnly, b.superuser())
 	stranger := newCA(t)
 	for name, c := range map[string]struct {
 		env           rig.Env
@@ -151,7 +151,7 @@ func missingACLIsNamedAndLosesNothing(t *testing.T, b *broker) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			r := rig.New(t, crmOnly, b.superuser())
+			r := rig.New(t, rig.CRMOnly, b.superuser())
 			allow(r, "plain", slices.DeleteFunc(documentedACLs(t, r, "ACLs to run"), func(a acl) bool { return a == missing(r) })...)
 			user := rig.NewUser("")
 			card := r.AddCard(rig.NewID(), user.ID, rig.NewPhone())

@@ -20,11 +20,6 @@ import (
 
 func TestMain(m *testing.M) { testenv.Main(m) }
 
-var (
-	crmOnly    = rig.Env{"ONLY": "crm"}
-	searchOnly = rig.Env{"ONLY": "search"}
-)
-
 func merged(envs ...rig.Env) rig.Env {
 	all := rig.Env{}
 	for _, env := range envs {

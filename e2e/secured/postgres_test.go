@@ -98,9 +98,9 @@ func everyColumnPrivilegeIsNeeded(r *rig.Rig) {
 	require.NoError(r.T, err)
 	require.NotEmpty(r.T, grants)
 	for _, g := range grants {
-		only := crmOnly
+		only := rig.CRMOnly
 		if g.Role == "usersync_reader" {
-			only = searchOnly
+			only = rig.SearchOnly
 		}
 		r.Exec("revoke " + g.Privilege + " from " + g.Role)
 		result := r.RunWith(only, "doctor")

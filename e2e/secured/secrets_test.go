@@ -159,7 +159,7 @@ func TestAJWKSURLsSecretIsNotLogged(t *testing.T) {
 	t.Parallel()
 	keys := httptest.NewServer(http.NotFoundHandler())
 	t.Cleanup(keys.Close)
-	r := rig.New(t, searchOnly)
+	r := rig.New(t, rig.SearchOnly)
 	for _, addr := range []string{keys.Listener.Addr().String(), freeAddr(t)} {
 		replica := r.Start(rig.Env{"LOG_LEVEL": "debug", "API_ADDR": freeAddr(t), "API_JWKS_URL": "http://app:" + secret + "@" + addr + "/keys?token=" + secret})
 		r.Await("the failure is logged", func() bool { return strings.Contains(replica.Logs(), "cannot read the signing keys") })
@@ -170,7 +170,7 @@ func TestAJWKSURLsSecretIsNotLogged(t *testing.T) {
 
 func TestTokensFromFilesGuardThePagesAndTheAPI(t *testing.T) {
 	t.Parallel()
-	r := rig.New(t, searchOnly)
+	r := rig.New(t, rig.SearchOnly)
 	api := freeAddr(t)
 	guarded := r.Start(rig.Env{"ADMIN_TOKEN_FILE": fileOf(t, adminToken+"\n"), "API_JWT_SECRET_FILE": fileOf(t, jwtSecret+"\n"), "API_ADDR": api, "LOG_LEVEL": "debug"})
 	open := r.Start()

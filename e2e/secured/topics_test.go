@@ -29,7 +29,7 @@ func TestCreatedTopicsSuitTheClustersSize(t *testing.T) {
 			cluster, err := kfake.NewCluster(kfake.NumBrokers(c.brokers))
 			require.NoError(t, err)
 			t.Cleanup(cluster.Close)
-			r := rig.New(t, crmOnly, c.env, rig.Env{"KAFKA_BROKERS": strings.Join(cluster.ListenAddrs(), ",")})
+			r := rig.New(t, rig.CRMOnly, c.env, rig.Env{"KAFKA_BROKERS": strings.Join(cluster.ListenAddrs(), ",")})
 			requireSafeTopics(r, c.replicas, c.inSync, c.retention)
 		})
 	}

@@ -26,7 +26,6 @@ type group struct {
 	*topology.Runner
 	graph   graph
 	letters *probe[deadLetters]
-	stalls  stalls
 }
 
 // graph is the topics of a goka graph.
@@ -87,7 +86,7 @@ func (s *site) overview() overview {
 	}
 	for _, g := range s.groups {
 		status := g.Status()
-		o.Processors = append(o.Processors, processor{g.graph, status, g.stalls.observe(status, o.Now), g.letters.read()})
+		o.Processors = append(o.Processors, processor{g.graph, status, partitionsOf(status), g.letters.read()})
 	}
 	return o
 }

@@ -7,8 +7,6 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
-
-	"github.com/usersync/usersync/topology"
 )
 
 func TestAProbeAsksOnceForManyReadersAndNeverForNone(t *testing.T) {
@@ -42,24 +40,4 @@ func TestAProbeReportsAServiceThatStaysSilent(t *testing.T) {
 		time.Sleep(2 * askTimeout)
 		require.Equal(t, "no answer in 5s", p.read().Error)
 	})
-}
-
-func TestAPartitionIsStalledOnlyWhileItHasLagAndItsCommitStandsStill(t *testing.T) {
-	var (
-		s   stalls
-		now time.Time
-	)
-	for i, step := range []struct {
-		committed, lag int64
-		stalled        bool
-	}{
-		{5, 0, false}, {5, 0, false}, // idle
-		{5, 3, false}, {5, 4, true}, // records come and wait
-		{6, 9, false}, {7, 9, false}, // slow
-		{7, 9, true}, {16, 0, false},
-	} {
-		now = now.Add(stallAfter)
-		group := &topology.GroupState{Partitions: []topology.PartitionState{{Committed: step.committed, Lag: step.lag}}}
-		require.Equal(t, step.stalled, s.observe(topology.Status{Group: group}, now)[0].Stalled, "step %d", i)
-	}
 }

@@ -2,7 +2,6 @@ package admin
 
 import (
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/usersync/usersync/topology"
@@ -20,40 +19,18 @@ type partition struct {
 	Stalled bool `json:"stalled"`
 }
 
-// stalls remembers since when each lagging partition's commit has stood still.
-type stalls struct {
-	mu    sync.Mutex
-	still map[int32]standstill
-}
-
-type standstill struct {
-	committed int64
-	since     time.Time
-}
-
-// observe returns the whole group's partitions, or none while the broker does not answer.
-func (s *stalls) observe(status topology.Status, now time.Time) []partition {
+// partitionsOf returns the whole group's partitions, or none while the broker does not answer.
+func partitionsOf(status topology.Status) []partition {
 	partitions := []partition{}
 	if status.Group == nil {
 		return partitions
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	still := map[int32]standstill{}
 	for _, state := range status.Group.Partitions {
-		p := partition{PartitionState: state}
+		p := partition{PartitionState: state, Stalled: state.Still >= stallAfter}
 		if i := slices.IndexFunc(status.Partitions, func(own topology.PartitionStatus) bool { return own.Partition == p.Partition }); i >= 0 {
 			p.Paused = status.Partitions[i].Paused
 		}
-		if p.Lag > 0 {
-			seen, ok := s.still[p.Partition]
-			if !ok || seen.committed != p.Committed {
-				seen = standstill{p.Committed, now}
-			}
-			still[p.Partition], p.Stalled = seen, now.Sub(seen.since) >= stallAfter
-		}
 		partitions = append(partitions, p)
 	}
-	s.still = still
 	return partitions
 }

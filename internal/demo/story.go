@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/google/uuid"
+
+	"github.com/usersync/usersync/internal/pause"
 )
 
 // Company is where the sample staff work.
@@ -122,9 +124,7 @@ func (w *World) KeepBusy(ctx context.Context) error {
 		if err := w.upsert(ctx, u); err != nil {
 			return err
 		}
-		select {
-		case <-time.After(200 * time.Millisecond):
-		case <-ctx.Done():
+		if pause.For(ctx, 200*time.Millisecond) != nil {
 			return nil
 		}
 	}

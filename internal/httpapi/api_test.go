@@ -113,13 +113,13 @@ func TestFailuresAre503AndQuoteNothing(t *testing.T) {
 		searcher *search.Searcher
 		code     string
 	}{
-		"index_not_found_exception": {search.New(f.Index.Transport, f.Index.Name+"absent", f.Pool, searchtest.Table), engine},
-		"400 (parse_exception)":     {answering(400, `{"error":{"type":"parse_exception","reason":"Щукина"}}`), engine},
-		"answered 429":              {answering(429, `{"error":{"type":"Щукина"}}`), engine},
-		"unreadable":                {answering(200, `Щукина`), engine},
-		"ran out of time":           {answering(200, `{"timed_out":true,"_shards":{"total":1,"successful":1},"hits":{"hits":[]}}`), engine},
-		"1 of 2 shards":             {answering(200, `{"_shards":{"total":2,"successful":1,"failed":1,"failures":["Щукина"]},"hits":{"hits":[]}}`), engine},
-		"cannot be reached":         {faultyEngine(func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }), engine},
+		"index_not_found_exception":         {search.New(f.Index.Transport, f.Index.Name+"absent", f.Pool, searchtest.Table), engine},
+		"400 Bad Request (parse_exception)": {answering(400, `{"error":{"type":"parse_exception","reason":"Щукина"}}`), engine},
+		"answered 429":                      {answering(429, `{"error":{"type":"Щукина"}}`), engine},
+		"unreadable":                        {answering(200, `Щукина`), engine},
+		"ran out of time":                   {answering(200, `{"timed_out":true,"_shards":{"total":1,"successful":1},"hits":{"hits":[]}}`), engine},
+		"1 of 2 shards":                     {answering(200, `{"_shards":{"total":2,"successful":1,"failed":1,"failures":["Щукина"]},"hits":{"hits":[]}}`), engine},
+		"cannot be reached":                 {faultyEngine(func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }), engine},
 		"did not answer in time": {faultyEngine(func(_ http.ResponseWriter, r *http.Request) {
 			_, _ = io.Copy(io.Discard, r.Body)
 			<-r.Context().Done()

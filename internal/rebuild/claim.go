@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/usersync/usersync/internal/pause"
 	"github.com/usersync/usersync/internal/remedy"
-	"github.com/usersync/usersync/internal/verify"
 	"github.com/usersync/usersync/sinks/elastic"
 )
 
@@ -64,7 +64,7 @@ func (j Job) claim(ctx context.Context, total int64) (*claim, error) {
 // replace frees the Next role, if the rebuild that holds it shows no sign of life.
 func (j Job) replace(ctx context.Context, other elastic.Entry) error {
 	for deadline := time.Now().Add(silence); time.Now().Before(deadline); {
-		if err := verify.Pause(ctx, beatInterval/4); err != nil {
+		if err := pause.For(ctx, beatInterval/4); err != nil {
 			return err
 		}
 		catalog, err := j.Index.Catalog(ctx)
@@ -95,7 +95,7 @@ func (c *claim) hold(ctx context.Context, work func(context.Context) error) erro
 	stopped := make(chan struct{})
 	go func() {
 		defer close(stopped)
-		for verify.Pause(ctx, beatInterval) == nil {
+		for pause.For(ctx, beatInterval) == nil {
 			if !c.beat(ctx) {
 				cancel(errReplaced(c.name))
 			}

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/usersync/usersync/internal/verify"
+	"github.com/usersync/usersync/internal/pause"
 	"github.com/usersync/usersync/sinks/elastic"
 )
 
@@ -73,7 +73,7 @@ func deleteOrphans(ctx context.Context, index *elastic.Sink, unwanted func(elast
 	if err != nil || len(before) == 0 {
 		return deleted, err
 	}
-	if err := verify.Pause(ctx, settle); err != nil {
+	if err := pause.For(ctx, settle); err != nil {
 		return deleted, err
 	}
 	after, err := orphans()

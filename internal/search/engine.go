@@ -6,10 +6,11 @@ import (
 	"encoding/json"
 	"io"
 	"net/http"
-	"regexp"
 
 	"github.com/elastic/go-elasticsearch/v8/esapi"
 	"github.com/google/uuid"
+
+	"github.com/usersync/usersync/sinks/elastic"
 )
 
 // engine runs queries against the index.
@@ -88,7 +89,7 @@ func (e engine) find(ctx context.Context, scope Scope, q query, after position, 
 		return nil, noAnswer(CodeEngineUnavailable, service, err)
 	}
 	if response.StatusCode != http.StatusOK {
-		return nil, unavailable(CodeEngineUnavailable, "%s answered %d%s; run usersync doctor", service, response.StatusCode, errorType(raw))
+		return nil, unavailable(CodeEngineUnavailable, "%s; run usersync doctor", elastic.ReadRefusal(response.StatusCode, raw))
 	}
 	var answer searchAnswer
 	if err := json.Unmarshal(raw, &answer); err != nil {
@@ -105,15 +106,4 @@ func (e engine) find(ctx context.Context, scope Scope, q query, after position, 
 		hits[i] = hit{h.Sort.user, h.Sort.score, h.Fields.Version[0]}
 	}
 	return hits, nil
-}
-
-var exceptionName = regexp.MustCompile(`^[a-z_]{1,60}_exception$`)
-
-// errorType takes from an error answer the one part that quotes no value.
-func errorType(answer []byte) string {
-	var failure struct{ Error struct{ Type string } }
-	if json.Unmarshal(answer, &failure) != nil || !exceptionName.MatchString(failure.Error.Type) {
-		return ""
-	}
-	return " (" + failure.Error.Type + ")"
 }

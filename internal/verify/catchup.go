@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/usersync/usersync/internal/pause"
 	"github.com/usersync/usersync/topology"
 )
 
@@ -23,7 +24,7 @@ type Follower struct {
 
 // CatchUp is a Check's CatchUp. It is the only use that a verification has for Kafka.
 func (f Follower) CatchUp(ctx context.Context) (obstacle string, err error) {
-	if err := Pause(ctx, f.Grace); err != nil {
+	if err := pause.For(ctx, f.Grace); err != nil {
 		return "", err
 	}
 	cluster, err := f.Kafka.Connect(ctx)
@@ -54,7 +55,7 @@ func (f Follower) CatchUp(ctx context.Context) (obstacle string, err error) {
 		case time.Now().After(deadline):
 			return fmt.Sprintf("group %s has a lag of %d and did not catch up in %v", f.Group.Name, state.Lag, f.Limit), nil
 		}
-		if err := Pause(ctx, pollInterval); err != nil {
+		if err := pause.For(ctx, pollInterval); err != nil {
 			return "", err
 		}
 	}

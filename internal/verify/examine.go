@@ -11,6 +11,7 @@ import (
 
 	"github.com/usersync/usersync/events"
 	"github.com/usersync/usersync/internal/identity"
+	"github.com/usersync/usersync/internal/pause"
 )
 
 const (
@@ -146,7 +147,7 @@ func (e *examination) mend(ctx context.Context, ids []uuid.UUID) error {
 	)
 	for round := 0; len(ids) > 0; round++ {
 		if round > 1 {
-			if err := Pause(ctx, repairPause); err != nil {
+			if err := pause.For(ctx, repairPause); err != nil {
 				return err
 			}
 		}
@@ -200,14 +201,4 @@ func (e *examination) compare(ctx context.Context, ids []uuid.UUID, each func([]
 		}
 	}
 	return nil
-}
-
-// Pause waits for a while, or until ctx ends.
-func Pause(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
 }

@@ -45,6 +45,13 @@ type StatusError struct {
 	Type   string
 }
 
+// ReadRefusal takes from an error answer the parts that quote no value.
+func ReadRefusal(status int, body []byte) *StatusError {
+	var refused struct{ Error struct{ Type string } }
+	_ = json.Unmarshal(body, &refused) // a proxy may answer in HTML; the status is enough then
+	return &StatusError{Status: status, Type: refused.Error.Type}
+}
+
 var errorType = regexp.MustCompile(`^[a-z_]{1,70}_exception$`)
 
 func (e *StatusError) Error() string {
@@ -86,9 +93,7 @@ func call[T any](ctx context.Context, transport esapi.Transport, request esapi.R
 		return result, fmt.Errorf("search engine: %w", err)
 	}
 	if response.StatusCode >= http.StatusMultipleChoices {
-		var refused struct{ Error struct{ Type string } }
-		_ = json.Unmarshal(body, &refused) // a proxy may answer in HTML; the status is enough then
-		return result, refusal(response.StatusCode, refused.Error.Type)
+		return result, refusal(response.StatusCode, ReadRefusal(response.StatusCode, body).Type)
 	}
 	if json.Unmarshal(body, &result) != nil {
 		return result, errors.New("the search engine's answer is not the expected JSON")

@@ -10,6 +10,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/usersync/usersync/events"
+	"github.com/usersync/usersync/internal/pause"
 	"github.com/usersync/usersync/sinks"
 )
 
@@ -105,10 +106,8 @@ func (s *Sink) refreshAfter(ctx context.Context, targets Layout, t time.Time) er
 		if last.After(t) {
 			return nil
 		}
-		select {
-		case <-time.After(refreshGap - time.Since(last)):
-		case <-ctx.Done():
-			return ctx.Err()
+		if err := pause.For(ctx, refreshGap-time.Since(last)); err != nil {
+			return err
 		}
 		started := time.Now()
 		err := s.Refresh(ctx, targets.names()...)

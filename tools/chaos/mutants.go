@@ -25,7 +25,7 @@ type mutant struct {
 
 var mutants = []mutant{
 	{"commit-order", "topology/partition.go", "p.queue.FirstUnfinished(stream)", "next", oracle.LostUpdate},
-	{"table-pinning", "topology/kafka.go", "return pinnedPartitioner{}", `return sarama.NewHashPartitioner("")`, oracle.LeftoverDocument},
+	{"table-pinning", "topology/kafka.go", "c.Producer.Idempotent, c.Net.MaxOpenRequests = true, 1", "c.Producer.Partitioner = sarama.NewHashPartitioner", oracle.LeftoverDocument},
 	{"former-company", "processors/search.go", "[]uuid.UUID{before.Company}", "nil", oracle.MisplacedDocument},
 }
 

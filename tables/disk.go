@@ -1,0 +1,92 @@
+package tables
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"os"
+
+	"github.com/google/uuid"
+	"github.com/syndtr/goleveldb/leveldb"
+	leveldberrors "github.com/syndtr/goleveldb/leveldb/errors"
+	"github.com/syndtr/goleveldb/leveldb/filter"
+	"github.com/syndtr/goleveldb/leveldb/opt"
+)
+
+// offsetKey cannot be a user's key, which has 16 bytes.
+var offsetKey = []byte("offset")
+
+// disk is a partition's rows in LevelDB, with the offset up to which they equal the changelog.
+type disk struct{ db *leveldb.DB }
+
+// openDisk discards files that are damaged, or not behind the changelog's end. An empty disk has offset -1.
+func openDisk(dir string, memory int, end int64) (disk, int64, error) {
+	d, offset, err := openFiles(dir, memory)
+	switch {
+	case err == nil && offset < end:
+		return d, offset, nil
+	case err == nil:
+		_ = d.db.Close()
+	case !leveldberrors.IsCorrupted(err):
+		return disk{}, 0, err
+	}
+	if err := os.RemoveAll(dir); err != nil {
+		return disk{}, 0, err
+	}
+	return openFiles(dir, memory)
+}
+
+func openFiles(dir string, memory int) (disk, int64, error) {
+	db, err := leveldb.OpenFile(dir, &opt.Options{
+		WriteBuffer:        memory / 3, // there are two
+		BlockCacheCapacity: memory / 3,
+		Filter:             filter.NewBloomFilter(10),
+		Compression:        opt.NoCompression, // ids do not compress
+		// Keys are random, so every flush overlaps all the files. Reads would have each one compacted at once.
+		DisableSeeksCompaction: true,
+		CompactionL0Trigger:    8, WriteL0SlowdownTrigger: 24, WriteL0PauseTrigger: 32,
+		CompactionTotalSize: 2 << 20,
+		// A damaged journal must fail the open. By default its bad chunks are skipped, which leaves holes behind the offset.
+		Strict: opt.StrictAll,
+	})
+	if err != nil {
+		return disk{}, 0, err
+	}
+	stored, err := db.Get(offsetKey, nil)
+	if errors.Is(err, leveldb.ErrNotFound) {
+		return disk{db}, -1, nil
+	}
+	if err != nil {
+		_ = db.Close()
+		return disk{}, 0, err
+	}
+	offset, _ := binary.Varint(stored)
+	return disk{db}, offset, nil
+}
+
+// get returns nil for a user who has no row.
+func (d disk) get(user uuid.UUID) ([]byte, error) {
+	row, err := d.db.Get(bytes.Clone(user[:]), nil) // the copy keeps the caller's id off the heap
+	if errors.Is(err, leveldb.ErrNotFound) {
+		return nil, nil
+	}
+	return row, err
+}
+
+// write stores the rows and the offset together. LevelDB takes keys several times faster in order.
+func (d disk) write(entries []Entry, offset int64) error {
+	tx, err := d.db.OpenTransaction()
+	if err != nil {
+		return err
+	}
+	defer tx.Discard()
+	for i := range entries {
+		if err := tx.Put(entries[i].User[:], entries[i].Row, nil); err != nil {
+			return err
+		}
+	}
+	if err := tx.Put(offsetKey, binary.AppendVarint(nil, offset), nil); err != nil {
+		return err
+	}
+	return tx.Commit()
+}
