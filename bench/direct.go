@@ -22,16 +22,13 @@ import (
 
 // The plain consumer and the ceilings run inside the harness.
 
-const (
-	workers      = partitions
-	ceilingBatch = 1000
-)
+const ceilingBatch = 1000
 
 // task is one piece of work for a worker.
 type task func(context.Context) error
 
 // timeTasks times the tasks, which together write the backlog.
-func (s *site) timeTasks(ctx context.Context, tasks []task) (sample, error) {
+func (s *site) timeTasks(ctx context.Context, workers int, tasks []task) (sample, error) {
 	m, err := s.startMeter()
 	if err == nil {
 		err = m.restart(os.Getpid())
@@ -68,7 +65,7 @@ func newCardsRow(message uuid.UUID, at int64, u events.User) cardsRow {
 
 // statementPool connects on first use, so a run that writes only the index never does.
 func (s *site) statementPool(ctx context.Context) (*pgxpool.Pool, error) {
-	return pgxpool.New(ctx, s.statementDSN(fmt.Sprint("pool_max_conns=", workers), "plan_cache_mode=force_generic_plan"))
+	return pgxpool.New(ctx, s.statementDSN(fmt.Sprint("pool_max_conns=", max(partitions, s.CeilingWorkers)), "plan_cache_mode=force_generic_plan"))
 }
 
 func applyRows(pool *pgxpool.Pool, rows ...cardsRow) (task, error) {
@@ -89,7 +86,7 @@ func (s *site) ceiling(ctx context.Context, size int, prepare func([]event) (tas
 		}
 		tasks = append(tasks, write)
 	}
-	return s.timeTasks(ctx, tasks)
+	return s.timeTasks(ctx, s.CeilingWorkers, tasks)
 }
 
 func (s *site) indexCeiling(ctx context.Context) (sample, error) {
@@ -149,7 +146,7 @@ func runPlain(ctx context.Context, s *site) (sample, error) {
 	for partition, end := range (offsets{}).after(s.data.backlog) {
 		tasks = append(tasks, func(ctx context.Context) error { return s.readPlainly(ctx, pool, int32(partition), end) })
 	}
-	return s.timeTasks(ctx, tasks)
+	return s.timeTasks(ctx, partitions, tasks)
 }
 
 func (s *site) readPlainly(ctx context.Context, pool *pgxpool.Pool, partition int32, end int64) error {

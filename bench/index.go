@@ -19,7 +19,7 @@ import (
 
 const shards = 3
 
-var httpClient = &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 2 * workers, DisableCompression: true}}
+var httpClient = &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 2 * partitions, DisableCompression: true}}
 
 // request returns the body of a successful answer.
 func request(ctx context.Context, method, url string, body []byte) ([]byte, error) {

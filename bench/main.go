@@ -17,21 +17,22 @@ import (
 )
 
 type options struct {
-	Binary        string        `json:"binary"`
-	Env           []string      `json:"env"`
-	Bento         string        `json:"bento"`
-	BentoBatch    int           `json:"bentoBatch"`
-	BentoInFlight int           `json:"bentoInFlight"`
-	Only          []string      `json:"only"`
-	Contenders    []string      `json:"contenders"`
-	Scale         float64       `json:"scale"`
-	Rounds        int           `json:"rounds"`
-	LongRounds    int           `json:"longRounds"`
-	UntunedRounds int           `json:"untunedRounds"`
-	Warm          bool          `json:"warm"`
-	Reuse         bool          `json:"reuse"`
-	Timeout       time.Duration `json:"-"`
-	JSON          string        `json:"-"`
+	Binary         string        `json:"binary"`
+	Env            []string      `json:"env"`
+	Bento          string        `json:"bento"`
+	BentoBatch     int           `json:"bentoBatch"`
+	BentoInFlight  int           `json:"bentoInFlight"`
+	CeilingWorkers int           `json:"ceilingWorkers"`
+	Only           []string      `json:"only"`
+	Contenders     []string      `json:"contenders"`
+	Scale          float64       `json:"scale"`
+	Rounds         int           `json:"rounds"`
+	LongRounds     int           `json:"longRounds"`
+	UntunedRounds  int           `json:"untunedRounds"`
+	Warm           bool          `json:"warm"`
+	Reuse          bool          `json:"reuse"`
+	Timeout        time.Duration `json:"-"`
+	JSON           string        `json:"-"`
 }
 
 func parseFlags() options {
@@ -53,6 +54,7 @@ func parseFlags() options {
 	flag.StringVar(&o.Bento, "bento", "", "`path` of a Bento 1.20 binary; without one Bento is left out")
 	flag.IntVar(&o.BentoBatch, "bento-batch", 1000, "events in one of Bento's batches")
 	flag.IntVar(&o.BentoInFlight, "bento-in-flight", 3, "Bento's max_in_flight")
+	flag.IntVar(&o.CeilingWorkers, "ceiling-workers", 3, "batches that a ceiling sends at once")
 	flag.Func("only", "`workloads` to run, by name, by name without the sink, or \"untuned\":\n"+strings.Join(workloadNames(), " "), list(&o.Only))
 	flag.Func("contenders", "`contenders` to run: "+strings.Join(contenderNames(), " "), list(&o.Contenders))
 	flag.Float64Var(&o.Scale, "scale", 1, "factor on every workload's users and events")
@@ -68,8 +70,8 @@ func parseFlags() options {
 }
 
 func (o options) validate() error {
-	if min(o.Rounds, o.LongRounds, o.UntunedRounds, o.BentoBatch, o.BentoInFlight) < 1 {
-		return errors.New("rounds and Bento's settings must be at least 1")
+	if min(o.Rounds, o.LongRounds, o.UntunedRounds, o.BentoBatch, o.BentoInFlight, o.CeilingWorkers) < 1 {
+		return errors.New("rounds, workers and Bento's settings must be at least 1")
 	}
 	if o.Scale <= 0 || o.Scale*million > maxUsers {
 		return fmt.Errorf("-scale must be above 0 and at most %d", maxUsers/million)

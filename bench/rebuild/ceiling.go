@@ -18,9 +18,11 @@ import (
 
 const (
 	ceilingIndex = "/ceiling"
-	bulkSize     = 2000
-	bulkWorkers  = 4
-	warmUpBulks  = 100
+	// productIndices are what a migration and one rebuild leave.
+	productIndices = "/identity-users-v1,identity-users-v2"
+	bulkSize       = 2000
+	bulkWorkers    = 4
+	warmUpBulks    = 100
 )
 
 // bulks are prepared request bodies. They lie in a file to keep this process small: see product.run.
@@ -60,29 +62,29 @@ type ceiling struct {
 // run times up to limit bulks, from the creation of the index until they are searchable.
 func (c *ceiling) run(ctx context.Context, limit int) (step, error) {
 	started := time.Now()
-	if err := c.call(ctx, http.MethodPut, "", bytes.NewReader(document.IndexBody(c.shards))); err != nil {
+	if err := c.call(ctx, http.MethodPut, ceilingIndex, bytes.NewReader(document.IndexBody(c.shards))); err != nil {
 		return step{}, err
 	}
 	group, sending := errgroup.WithContext(ctx)
 	group.SetLimit(bulkWorkers)
 	for _, body := range c.bulks.bodies[:min(limit, len(c.bulks.bodies))] {
 		group.Go(func() error {
-			return c.call(sending, http.MethodPost, "/_bulk?filter_path=errors", io.NewSectionReader(body.Outer()))
+			return c.call(sending, http.MethodPost, ceilingIndex+"/_bulk?filter_path=errors", io.NewSectionReader(body.Outer()))
 		})
 	}
 	if err := group.Wait(); err != nil {
 		return step{}, err
 	}
-	if err := c.call(ctx, http.MethodPost, "/_refresh", nil); err != nil {
+	if err := c.call(ctx, http.MethodPost, ceilingIndex+"/_refresh", nil); err != nil {
 		return step{}, err
 	}
 	s := step{Name: "ceiling", Seconds: time.Since(started).Seconds()}
 	// Deleting it also stops its merges, which would slow the next step.
-	return s, c.call(ctx, http.MethodDelete, "", nil)
+	return s, c.call(ctx, http.MethodDelete, ceilingIndex, nil)
 }
 
 func (c *ceiling) call(ctx context.Context, method, path string, body io.Reader) error {
-	request, err := http.NewRequestWithContext(ctx, method, c.url+ceilingIndex+path, body)
+	request, err := http.NewRequestWithContext(ctx, method, c.url+path, body)
 	if err != nil {
 		return err
 	}

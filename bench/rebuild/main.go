@@ -7,8 +7,10 @@ import (
 	"flag"
 	"fmt"
 	"log"
+	"net/http"
 	"os"
 	"os/signal"
+	"slices"
 	"syscall"
 	"text/tabwriter"
 
@@ -20,7 +22,7 @@ type step struct {
 	Name      string  `json:"name"`
 	Seconds   float64 `json:"seconds"`
 	PerSecond float64 `json:"usersPerSecond"`
-	// OfCeiling is the rate as a share of the better ceiling run.
+	// OfCeiling is the rate as a share of the best ceiling run.
 	OfCeiling float64 `json:"ofCeiling"`
 	PeakMB    float64 `json:"peakResidentMB,omitempty"`
 	// Phases are the seconds that the rebuild itself reports.
@@ -31,7 +33,11 @@ type report struct {
 	Users  int    `json:"users"`
 	Cards  int    `json:"cards"`
 	Shards int    `json:"shards"`
+	Rounds int    `json:"rounds"`
 	Steps  []step `json:"steps"`
+	// These two are the rebuild's rate as a share of the ceiling's.
+	BestOfBest     float64 `json:"bestOfBest"`
+	MedianOfMedian float64 `json:"medianOfMedian"`
 }
 
 func main() {
@@ -43,12 +49,13 @@ func main() {
 	flag.IntVar(&r.Users, "users", 1_000_000, "users in the source, all in a company")
 	flag.IntVar(&r.Cards, "cards", -1, "how many of them have a client card (default: all)")
 	flag.IntVar(&r.Shards, "shards", 1, "shards of every index")
+	flag.IntVar(&r.Rounds, "rounds", 3, "rebuilds to time")
 	flag.Parse()
 	if r.Cards < 0 || r.Cards > r.Users {
 		r.Cards = r.Users
 	}
-	if r.Users < 1 {
-		log.Fatal("-users must be above zero")
+	if min(r.Users, r.Rounds) < 1 {
+		log.Fatal("-users and -rounds must be above zero")
 	}
 	if err := r.measure(*binary); err != nil {
 		log.Fatal(err)
@@ -81,27 +88,55 @@ func (r *report) measure(binary string) error {
 		return err
 	}
 
-	// The ceiling runs on both sides of the rebuild, so that neither gains by a warmer engine.
-	for _, run := range []func() (step, error){
-		func() (step, error) { return engine.run(ctx, r.Users) },
-		func() (step, error) { return p.rebuild(ctx, r.Users) },
-		func() (step, error) { return p.verify(ctx, r.Users, r.Cards) },
-		func() (step, error) { return engine.run(ctx, r.Users) },
-	} {
-		s, err := run()
-		if err != nil {
+	ceiling := func() error { return r.add(engine.run(ctx, r.Users)) }
+	product := func() error {
+		if _, err := p.run(ctx, "migrate"); err != nil {
 			return err
 		}
-		log.Printf("%s: %.1f s", s.Name, s.Seconds)
-		r.Steps = append(r.Steps, s)
+		if err := r.add(p.rebuild(ctx, r.Users)); err != nil {
+			return err
+		}
+		if err := r.add(p.verify(ctx, r.Users, r.Cards)); err != nil {
+			return err
+		}
+		// Its merges would slow the next step.
+		return engine.call(ctx, http.MethodDelete, productIndices, nil)
 	}
-	best := min(r.Steps[0].Seconds, r.Steps[len(r.Steps)-1].Seconds)
+	// The ceiling runs on both sides of every rebuild, so that neither gains by a warmer engine.
+	for turn := range 2*r.Rounds + 1 {
+		if err := [...]func() error{ceiling, product}[turn%2](); err != nil {
+			return err
+		}
+	}
+	best := r.seconds("ceiling")[0]
 	for i := range r.Steps {
 		s := &r.Steps[i]
 		s.PerSecond, s.OfCeiling = float64(r.Users)/s.Seconds, best/s.Seconds
 	}
+	r.BestOfBest, r.MedianOfMedian = best/r.seconds("rebuild")[0], median(r.seconds("ceiling"))/median(r.seconds("rebuild"))
 	return nil
 }
+
+func (r *report) add(s step, err error) error {
+	if err == nil {
+		log.Printf("%s: %.1f s", s.Name, s.Seconds)
+		r.Steps = append(r.Steps, s)
+	}
+	return err
+}
+
+// seconds returns the times of the steps of that name, shortest first.
+func (r *report) seconds(name string) (times []float64) {
+	for _, s := range r.Steps {
+		if s.Name == name {
+			times = append(times, s.Seconds)
+		}
+	}
+	slices.Sort(times)
+	return times
+}
+
+func median(sorted []float64) float64 { return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2 }
 
 func (r *report) print(file string) error {
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
@@ -116,6 +151,7 @@ func (r *report) print(file string) error {
 	if err := table.Flush(); err != nil {
 		return err
 	}
+	fmt.Printf("\nrebuild / ceiling: %.2f by the best runs, %.2f by the medians\n", r.BestOfBest, r.MedianOfMedian)
 	encoded, err := json.Marshal(r)
 	if err != nil {
 		return err
