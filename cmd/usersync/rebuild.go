@@ -59,6 +59,7 @@ func (c *rebuildCmd) Run(ctx context.Context, p *problems, line *kong.Context) e
 	if err := p.err(); err != nil {
 		return err
 	}
+	tuneGC(walkMemory)
 	once := func(ctx context.Context) error { return c.once(ctx, job) }
 	if c.Every > 0 {
 		return c.repeat(log, "rebuild", once)(ctx)

@@ -69,7 +69,7 @@ func (c *runCmd) Run(ctx context.Context, p *problems) error {
 	if err != nil {
 		return err
 	}
-	tuneGC(c.Buffer)
+	tuneGC(replicaMemory(c.Buffer))
 	return runJobs(ctx, jobs)
 }
 

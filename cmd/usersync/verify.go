@@ -84,6 +84,7 @@ func (c *verifyCmd) Run(ctx context.Context, p *problems) error {
 	if err := p.err(); err != nil {
 		return err
 	}
+	tuneGC(walkMemory)
 	if c.Every == 0 {
 		reports, err := c.once(ctx, source, index, checks)
 		if err != nil {

@@ -31,7 +31,7 @@ func NewUsers(pool *pgxpool.Pool, table string, rules events.Rules) *Users {
 
 // ByID returns those of the users who exist.
 func (s *Users) ByID(ctx context.Context, ids []uuid.UUID) (map[uuid.UUID]events.User, error) {
-	users, err := s.query(ctx, "where id = any($1)", postgres.IDs(ids))
+	users, err := s.query(ctx, len(ids), "where id = any($1)", postgres.IDs(ids))
 	byID := make(map[uuid.UUID]events.User, len(users))
 	for _, u := range users {
 		byID[u.ID] = u
@@ -41,7 +41,7 @@ func (s *Users) ByID(ctx context.Context, ids []uuid.UUID) (map[uuid.UUID]events
 
 // After returns up to limit users in order of id, starting after the given one.
 func (s *Users) After(ctx context.Context, id uuid.UUID, limit int) ([]events.User, error) {
-	return s.query(ctx, "where id > $1 order by id limit $2", id, limit)
+	return s.query(ctx, limit, "where id > $1 order by id limit $2", id, limit)
 }
 
 // Check reports whether the table can be read.
@@ -50,10 +50,10 @@ func (s *Users) Check(ctx context.Context) error {
 	return err
 }
 
-func (s *Users) query(ctx context.Context, clauses string, args ...any) ([]events.User, error) {
+func (s *Users) query(ctx context.Context, most int, clauses string, args ...any) ([]events.User, error) {
 	rows, _ := s.pool.Query(ctx, "select "+columns+" from "+postgres.Quote(s.name)+" "+clauses, args...)
 	var (
-		users       []events.User
+		users       = make([]events.User, 0, most)
 		u           events.User
 		id, company pgtype.UUID
 		updatedAt   pgtype.Timestamptz

@@ -25,6 +25,8 @@ func AppendWords(dst []byte, text string) []byte {
 		switch {
 		case r >= 'а' && r <= 'я':
 			word = append(word, r)
+		case r >= 'А' && r <= 'Я':
+			word = append(word, r-'А'+'а')
 		case isSilent(r):
 		case unicode.IsLetter(r) || unicode.IsDigit(r):
 			word = append(word, unicode.ToLower(r))
@@ -55,9 +57,6 @@ func isPlain(text string) bool {
 // isSilent reports whether r neither counts nor ends a word: the marks that
 // stand for ь and ъ, stress marks, soft hyphens and other invisible characters.
 func isSilent(r rune) bool {
-	if r >= 'А' && r <= 'я' {
-		return false
-	}
 	return strings.ContainsRune("'\"`’‘ʼʹʺ”", r) || unicode.In(r, unicode.Mn, unicode.Cf)
 }
 

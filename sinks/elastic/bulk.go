@@ -5,7 +5,9 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"slices"
 	"strconv"
+	"sync"
 	"time"
 
 	"github.com/elastic/go-elasticsearch/v8/esapi"
@@ -40,9 +42,13 @@ type bulk struct {
 	now        time.Time
 }
 
+// bodies are the buffers of requests that the engine has read to their end.
+var bodies = sync.Pool{New: func() any { return new([]byte) }}
+
 func newBulk(changes int) *bulk {
 	const usualBytes = 1000
-	return &bulk{body: make([]byte, 0, changes*usualBytes), operations: make([]operation, 0, changes), now: time.Now()}
+	body := slices.Grow(*bodies.Get().(*[]byte), changes*usualBytes)
+	return &bulk{body: body, operations: make([]operation, 0, changes), now: time.Now()}
 }
 
 // index writes through an alias, so that the engine cannot create an index with a guessed mapping.
@@ -89,6 +95,8 @@ func (b *bulk) send(ctx context.Context, transport esapi.Transport) error {
 	if len(response.Items) != len(b.operations) {
 		return errors.New("the search engine's answer does not match the bulk request")
 	}
+	bodies.Put(new(b.body[:0]))
+	b.body = nil
 	for i, item := range response.Items {
 		op, result := &b.operations[i], item.Index
 		if op.isDelete {

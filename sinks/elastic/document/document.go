@@ -41,13 +41,15 @@ func Append(dst []byte, u *events.User, indexedAt time.Time) []byte {
 	dst = appendText(dst, "FirstName", u.FirstName)
 	dst = appendText(dst, "MiddleName", u.MiddleName)
 	dst = appendText(dst, "LastName", u.LastName)
-	dst = appendTranslit(dst, u)
+	var words [192]byte
+	name := wordsOf(words[:0], u)
+	dst = appendTranslit(dst, name)
 	dst = appendText(dst, "PhoneDigits", phoneDigits(u))
 	dst = appendText(dst, "EmailPrefix", localPart(u.Email))
 
 	var keys [512]byte
 	dst = append(dst, `,"`+KeysField+`":"`...)
-	dst = append(appendEscaped(dst, appendKeys(keys[:0], u)), '"')
+	dst = append(appendEscaped(dst, appendKeys(keys[:0], u, name)), '"')
 
 	dst = appendText(dst, "Type", u.Type)
 	dst = appendText(dst, "Status", u.Status)
@@ -123,15 +125,22 @@ func appendText(dst []byte, name, value string) []byte {
 	return append(appendEscaped(appendName(dst, name), []byte(value)), '"')
 }
 
+// nameWords are the parts of a name as names.AppendWords gives them.
+type nameWords struct{ first, middle, last []byte }
+
+func wordsOf(buffer []byte, u *events.User) nameWords {
+	first := names.AppendWords(buffer, u.FirstName)
+	middle := names.AppendWords(first[len(first):], u.MiddleName)
+	return nameWords{first, middle, names.AppendWords(middle[len(middle):], u.LastName)}
+}
+
 // appendTranslit writes the name in Latin letters. Doing this here spares the engine the ICU plugin.
-func appendTranslit(dst []byte, u *events.User) []byte {
-	var buffer [192]byte
-	words := buffer[:0]
-	for _, part := range [...]string{u.FirstName, u.MiddleName, u.LastName} {
-		words = names.AppendWords(words, part)
+func appendTranslit(dst []byte, name nameWords) []byte {
+	dst = appendName(dst, "NameTranslit")
+	for _, words := range [...][]byte{name.first, name.middle, name.last} {
+		dst = names.AppendLatin(dst, words) // letters and digits, which need no escaping
 	}
-	// Words are letters and digits, which need no escaping.
-	return append(names.AppendLatin(appendName(dst, "NameTranslit"), words), '"')
+	return append(dst, '"')
 }
 
 // appendTime leaves out an unknown time, and one whose year the engine's date

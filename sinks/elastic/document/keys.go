@@ -65,15 +65,15 @@ func companyHash(company uuid.UUID) (hash [4]byte) {
 }
 
 // appendKeys appends the user's keys, each after one space.
-func appendKeys(dst []byte, u *events.User) []byte {
-	var wordBuffer, skeletonBuffer, fullBuffer [128]byte
+func appendKeys(dst []byte, u *events.User, name nameWords) []byte {
+	var emailBuffer, skeletonBuffer, fullBuffer [128]byte
 	hash := companyHash(u.CompanyID)
 	full := fullBuffer[:0]
-	for i, part := range [...]string{u.LastName, u.FirstName, u.MiddleName} {
+	for i, words := range [...][]byte{name.last, name.first, name.middle} {
 		if i > 0 {
 			full = append(full, PartMark)
 		}
-		for words := names.AppendWords(wordBuffer[:0], part); len(words) > 0; {
+		for len(words) > 0 {
 			word, _, _ := bytes.Cut(words[1:], []byte{' '})
 			words = words[1+len(word):]
 			dst = appendKey(dst, hash, Spelling, word)
@@ -92,7 +92,7 @@ func appendKeys(dst []byte, u *events.User) []byte {
 	dst = appendKey(dst, hash, FullName, full)
 	dst = appendKey(dst, hash, Phone, []byte(phoneDigits(u)))
 
-	email := wordBuffer[:0]
+	email := emailBuffer[:0]
 	for _, r := range u.Email {
 		if r > ' ' && !unicode.IsSpace(r) {
 			email = utf8.AppendRune(email, unicode.ToLower(r))
