@@ -92,6 +92,7 @@ func catalogue(o options) (all []workload) {
 		kind: "catchup", traffic: sized(baseUsers, million, even), contenders: []contender{usersync, bento}, rounds: o.LongRounds,
 		sequel: "replay", sequelSteps: map[string]step{usersync.name: replayUsersync, bento.name: runBento},
 	})
+	all = append(all, workload{kind: "both-catchup", traffic: sized(baseUsers, million, even), contenders: alone, rounds: o.LongRounds})
 	for _, of := range bothSinks.each() {
 		add(of, workload{kind: "scale", traffic: large, contenders: []contender{usersync, scaleCeiling[of]}, rounds: o.LongRounds, base: true})
 	}

@@ -8,9 +8,9 @@ import (
 	"strings"
 	"sync"
 	"time"
-	"unicode/utf8"
 	"unsafe"
 
+	"github.com/segmentio/asm/utf8"
 	"github.com/segmentio/encoding/json"
 )
 

@@ -1,11 +1,11 @@
 package tables
 
 import (
-	"bytes"
 	"encoding/binary"
 	"errors"
 	"os"
 
+	"github.com/bits-and-blooms/bloom/v3"
 	"github.com/google/uuid"
 	"github.com/syndtr/goleveldb/leveldb"
 	leveldberrors "github.com/syndtr/goleveldb/leveldb/errors"
@@ -17,7 +17,11 @@ import (
 var offsetKey = []byte("offset")
 
 // disk is a partition's rows in LevelDB, with the offset up to which they equal the changelog.
-type disk struct{ db *leveldb.DB }
+type disk struct {
+	db *leveldb.DB
+	// written, where the files were empty when opened, knows who cannot be in them. That spares a first load and a full recovery most reads.
+	written *bloom.BloomFilter
+}
 
 // openDisk discards files that are damaged, or not behind the changelog's end. An empty disk has offset -1.
 func openDisk(dir string, memory int, end int64) (disk, int64, error) {
@@ -38,8 +42,8 @@ func openDisk(dir string, memory int, end int64) (disk, int64, error) {
 
 func openFiles(dir string, memory int) (disk, int64, error) {
 	db, err := leveldb.OpenFile(dir, &opt.Options{
-		WriteBuffer:        memory / 3, // there are two
-		BlockCacheCapacity: memory / 3,
+		WriteBuffer:        memory / 4,
+		BlockCacheCapacity: memory / 2,
 		Filter:             filter.NewBloomFilter(10),
 		Compression:        opt.NoCompression, // ids do not compress
 		// Keys are random, so every flush overlaps all the files. Reads would have each one compacted at once.
@@ -54,19 +58,23 @@ func openFiles(dir string, memory int) (disk, int64, error) {
 	}
 	stored, err := db.Get(offsetKey, nil)
 	if errors.Is(err, leveldb.ErrNotFound) {
-		return disk{db}, -1, nil
+		const hashes = 2
+		return disk{db, bloom.New(uint(memory), hashes)}, -1, nil // an eighth of the memory
 	}
 	if err != nil {
 		_ = db.Close()
 		return disk{}, 0, err
 	}
 	offset, _ := binary.Varint(stored)
-	return disk{db}, offset, nil
+	return disk{db: db}, offset, nil
 }
 
 // get returns nil for a user who has no row.
 func (d disk) get(user uuid.UUID) ([]byte, error) {
-	row, err := d.db.Get(bytes.Clone(user[:]), nil) // the copy keeps the caller's id off the heap
+	if d.written != nil && !d.written.Test(user[:]) {
+		return nil, nil
+	}
+	row, err := d.db.Get(user[:], nil)
 	if errors.Is(err, leveldb.ErrNotFound) {
 		return nil, nil
 	}
@@ -81,6 +89,9 @@ func (d disk) write(entries []Entry, offset int64) error {
 	}
 	defer tx.Discard()
 	for i := range entries {
+		if d.written != nil {
+			d.written.Add(entries[i].User[:])
+		}
 		if err := tx.Put(entries[i].User[:], entries[i].Row, nil); err != nil {
 			return err
 		}

@@ -46,7 +46,7 @@ func (k Kafka) config() *sarama.Config {
 
 	c.Consumer.Offsets.Initial = sarama.OffsetOldest
 	c.Consumer.IsolationLevel = sarama.ReadCommitted
-	c.Consumer.Fetch.Default, c.Consumer.Fetch.MaxBytes = 1<<20, 4<<20
+	c.Consumer.Fetch.Default, c.Consumer.Fetch.MaxBytes = 512<<10, 4<<20
 	c.Consumer.MaxWaitTime, c.Consumer.MaxProcessingTime = 100*time.Millisecond, 100*time.Millisecond
 	c.Consumer.Retry.Backoff = 500 * time.Millisecond
 
