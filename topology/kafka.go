@@ -47,6 +47,8 @@ func (k Kafka) config() *sarama.Config {
 	c.Consumer.Offsets.Initial = sarama.OffsetOldest
 	c.Consumer.IsolationLevel = sarama.ReadCommitted
 	c.Consumer.Fetch.Default, c.Consumer.Fetch.MaxBytes = 512<<10, 4<<20
+	// sarama fetches again only when the last response has left it; this much keeps the processor busy meanwhile.
+	c.ChannelBufferSize = 1024
 	c.Consumer.MaxWaitTime, c.Consumer.MaxProcessingTime = 100*time.Millisecond, 100*time.Millisecond
 	c.Consumer.Retry.Backoff = 500 * time.Millisecond
 
