@@ -136,3 +136,25 @@ func TestTheLoserOfARaceForAPhoneGetsNameAndVersionOnly(t *testing.T) {
 	requireCards(r, rivals...)
 	require.EqualValues(t, 1, p.Metric("crm_identity_sync_phone_conflicts_total"))
 }
+
+func TestALockedCardHoldsUpOnlyItsOwnPartition(t *testing.T) {
+	r := migrated(t, rig.CRMOnly, rig.Env{"WRITE_TIMEOUT": "10m"})
+	var others []rig.User
+	for partition := int32(1); partition < rig.Partitions; partition++ {
+		others = append(others, withCards(r, staffOn(partition, 50))...)
+	}
+	blocked := withCards(r, staffOn(0, 50))
+	agent := beginAgent(r)
+	agent("update crm.clients set comment = 'edited' where investor_user_id = $1", blocked[len(blocked)-1].ID)
+	// All in one fetch, so that the partitions share a write.
+	r.Send(slices.Concat(blocked, others)...)
+	r.Start()
+
+	r.Await("the other partitions are committed", func() bool { return r.Lag(r.CRMGroup) <= int64(len(blocked)) })
+	requireCards(r, others...)
+	require.Positive(t, r.Lag(r.CRMGroup))
+	agent("commit")
+	r.Settle(r.CRMGroup)
+	requireCards(r, blocked...)
+	require.Empty(t, r.DeadLetters(r.CRMGroup))
+}
