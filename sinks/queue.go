@@ -26,6 +26,9 @@ type Queue struct {
 	letters     []Letter
 	letterBytes int
 	used        [streams]bool
+	// crowded is set from when the queue is full until a quarter of it is free. Lingering
+	// then drops nothing more, and would leave the sink idle while a fetch is late.
+	crowded bool
 	// taken is the work in the writer's hands, which still holds its offsets.
 	taken *load
 	// changes is the memory of every batch in turn.
@@ -143,7 +146,7 @@ func (q *Queue) added() {
 }
 
 // take hands the writer a batch and every letter, unless it has a load already.
-// While the queue has room it keeps back changes whose first has waited less
+// Until the queue fills up it keeps back changes whose first has waited less
 // than linger, and a short batch unless that is wanted. It reports whether it kept any work back.
 func (q *Queue) take(short bool, linger time.Duration) (taken *load, keptBack bool) {
 	q.mu.Lock()
@@ -152,7 +155,8 @@ func (q *Queue) take(short bool, linger time.Duration) (taken *load, keptBack bo
 	if q.taken != nil || n+len(q.letters) == 0 {
 		return nil, false
 	}
-	if n > 0 && q.waiting.len() < q.capacity && time.Since(epoch)-q.waiting.at(q.waiting.first).since < linger {
+	q.crowded = q.waiting.len() >= q.capacity || q.crowded && q.waiting.len() > q.capacity*3/4
+	if n > 0 && !q.crowded && time.Since(epoch)-q.waiting.at(q.waiting.first).since < linger {
 		n = 0
 	}
 	if n+len(q.letters) == 0 || n < q.batchSize && !short && !q.full() {

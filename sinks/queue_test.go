@@ -158,3 +158,15 @@ func TestTheTextOfTheNewerSnapshotIsKeptWhateverItsLength(t *testing.T) {
 		require.Equal(t, name, takeAny(q, 0)[0].User.LastName)
 	}
 }
+
+func TestAQueueThatWasFullDoesNotLingerUntilAQuarterIsFree(t *testing.T) {
+	q := queueOf(8, 1)
+	for user := range byte(8) {
+		q.Put(change(user, 1, int64(user)))
+	}
+	for range 2 {
+		require.Len(t, takeAny(q, time.Hour), 1)
+		q.finish()
+	}
+	require.Empty(t, takeAny(q, time.Hour))
+}
