@@ -146,9 +146,9 @@ func (q *Queue) added() {
 }
 
 // take hands the writer a batch and every letter, unless it has a load already.
-// Until the queue fills up it keeps back changes whose first has waited less
-// than linger, and a short batch unless that is wanted. It reports whether it kept any work back.
-func (q *Queue) take(short bool, linger time.Duration) (taken *load, keptBack bool) {
+// It keeps back changes whose first has waited less than linger, until the queue is crowded,
+// and a batch of fewer than least, if the queue could hold more. It reports whether it kept any work back.
+func (q *Queue) take(least int, linger time.Duration) (taken *load, keptBack bool) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	n := min(q.batchSize, q.waiting.len())
@@ -159,7 +159,7 @@ func (q *Queue) take(short bool, linger time.Duration) (taken *load, keptBack bo
 	if n > 0 && !q.crowded && time.Since(epoch)-q.waiting.at(q.waiting.first).since < linger {
 		n = 0
 	}
-	if n+len(q.letters) == 0 || n < q.batchSize && !short && !q.full() {
+	if n+len(q.letters) == 0 || n < min(least, q.capacity) && !q.lettersFull() {
 		return nil, true
 	}
 

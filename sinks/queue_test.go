@@ -25,7 +25,7 @@ func queueOf(capacity, batchSize int) *Queue {
 
 // takeAny returns the next batch, however short, or nil.
 func takeAny(q *Queue, linger time.Duration) []*Change {
-	if taken, _ := q.take(true, linger); taken != nil {
+	if taken, _ := q.take(0, linger); taken != nil {
 		return taken.batch
 	}
 	return nil

@@ -24,6 +24,12 @@ type Sink interface {
 	Write(ctx context.Context, batch []*Change) error
 }
 
+type sharedKey struct{}
+
+// Shared reports whether ctx is that of a write which several partitions share. A sink
+// then gives up rather than wait long on one user's lock, and each partition tries alone.
+func Shared(ctx context.Context) bool { return ctx.Value(sharedKey{}) != nil }
+
 // Rechecker is a sink whose version guards forget, so that a very late write can undo a later one.
 type Rechecker interface {
 	// Recheck blocks until the sink agrees with the source of truth about the users.

@@ -16,13 +16,11 @@ const linger = 8 * time.Second
 
 // Batching says how a sink likes its batches.
 type Batching struct {
-	// Size is the most changes in one batch.
+	// Size is the most changes in one write.
 	Size int
 	// Pace is the least time between two rounds of short batches. It turns a
 	// steady trickle into batches and never delays a lone event.
 	Pace time.Duration
-	// Patience, if set, bounds a write that partitions share, for a sink in which one change can wait on a lock.
-	Patience time.Duration
 }
 
 // Partition is what a Writer needs of a partition that it serves. Calls for one partition never overlap, but for Unread.
@@ -67,9 +65,10 @@ func NewWriter(sink Sink, batching Batching, backoff Backoff) *Writer {
 	return &Writer{sink: sink, batching: batching, backoff: backoff, ready: make(chan struct{}, 1)}
 }
 
-// Serve returns the partition's queue, which blocks its filler at capacity users. Call it before Run.
-func (w *Writer) Serve(p Partition, capacity int) *Queue {
-	queue := newQueue(capacity, w.batching.Size, w.ready)
+// Serve returns the partition's queue, which blocks its filler at capacity users and
+// gives up to batchSize of them at a time. Call it before Run.
+func (w *Writer) Serve(p Partition, capacity, batchSize int) *Queue {
+	queue := newQueue(capacity, batchSize, w.ready)
 	w.lanes = append(w.lanes, lane{queue, p})
 	return queue
 }
@@ -101,13 +100,18 @@ func (w *Writer) Run(ctx context.Context) {
 	}
 }
 
-func (w *Writer) take(short bool) (jobs []job, keptBack bool) {
+// take leaves the batches that would not fill a write, unless a round of those is due.
+func (w *Writer) take(due bool) (jobs []job, keptBack bool) {
+	least := w.batching.Size
+	if due {
+		least = 0
+	}
 	for _, l := range w.lanes {
 		var wait time.Duration
 		if l.partition.Unread() > int64(l.queue.capacity) {
 			wait = linger
 		}
-		taken, kept := l.queue.take(short, wait)
+		taken, kept := l.queue.take(least, wait)
 		if keptBack = keptBack || kept; taken != nil {
 			jobs = append(jobs, job{l, taken})
 		}
@@ -135,13 +139,7 @@ func (w *Writer) write(ctx context.Context, jobs []job) {
 		return
 	}
 	if batch := joined(jobs); batch != nil {
-		attempt := ctx
-		if w.batching.Patience > 0 {
-			var cancel context.CancelFunc
-			attempt, cancel = context.WithTimeout(ctx, w.batching.Patience)
-			defer cancel()
-		}
-		_ = Deliver(attempt, w.sink, batch) // a lasting cause comes again below
+		_ = Deliver(context.WithValue(ctx, sharedKey{}, true), w.sink, batch) // a lasting cause comes again below
 	}
 	_ = each(jobs, func(j job) error { return w.complete(ctx, j) })
 }

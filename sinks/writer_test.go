@@ -13,7 +13,10 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-var testBatching = Batching{Size: 4, Pace: 25 * time.Millisecond, Patience: time.Second}
+var testBatching = Batching{Size: 4, Pace: 25 * time.Millisecond}
+
+// patience is how long the sink lets a shared write wait for its locked user.
+const patience = time.Second
 
 // bench is a writer on synctest's clock, with a sink that notes whose changes each write had.
 type bench struct {
@@ -38,12 +41,12 @@ func (*testPartition) Finished([]*Change)            {}
 func (p *testPartition) Paused(error, time.Duration) { p.pauses++ }
 
 // startWriter calls fill before the writer can look at the queues.
-func startWriter(t *testing.T, fill func(*bench)) *bench {
+func startWriter(t *testing.T, batchSize int, fill func(*bench)) *bench {
 	b := new(bench)
 	w := NewWriter(b, testBatching, Backoff{Min: time.Second, Max: time.Minute})
 	for range 3 {
 		p := new(testPartition)
-		b.partitions, b.queues = append(b.partitions, p), append(b.queues, w.Serve(p, 100))
+		b.partitions, b.queues = append(b.partitions, p), append(b.queues, w.Serve(p, 100, batchSize))
 	}
 	fill(b)
 	go w.Run(t.Context())
@@ -57,6 +60,10 @@ func (b *bench) Write(ctx context.Context, batch []*Change) error {
 		users = append(users, c.User.ID[0])
 	}
 	if slices.Contains(users, b.locked) {
+		if Shared(ctx) {
+			time.Sleep(patience)
+			return errors.New("locked")
+		}
 		<-ctx.Done()
 		return ctx.Err()
 	}
@@ -85,7 +92,7 @@ func (b *bench) writtenAfter(d time.Duration) (writes [][]byte) {
 
 func TestALoneEventAndAFullBatchGoAtOnceAndATrickleSharesAWrite(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		b := startWriter(t, func(*bench) {})
+		b := startWriter(t, testBatching.Size, func(*bench) {})
 		b.put(0, 1)
 		require.Equal(t, [][]byte{{1}}, b.writtenAfter(0))
 
@@ -97,9 +104,20 @@ func TestALoneEventAndAFullBatchGoAtOnceAndATrickleSharesAWrite(t *testing.T) {
 	})
 }
 
+func TestSmallBatchesOfABacklogWaitForTheRoundAndShareWrites(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := startWriter(t, 2, func(b *bench) {
+			b.put(0, 1, 2, 3, 4)
+			b.put(1, 5, 6, 7, 8)
+		})
+		require.Equal(t, [][]byte{{1, 2, 5, 6}}, b.writtenAfter(testBatching.Pace-1))
+		require.Equal(t, [][]byte{{3, 4, 7, 8}}, b.writtenAfter(1))
+	})
+}
+
 func TestNoWriteIsOverTheSizeOrHasAUserTwice(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		b := startWriter(t, func(b *bench) {
+		b := startWriter(t, testBatching.Size, func(b *bench) {
 			b.put(0, 1, 2)
 			b.put(1, 2)
 			b.put(2, 3, 4)
@@ -110,12 +128,12 @@ func TestNoWriteIsOverTheSizeOrHasAUserTwice(t *testing.T) {
 
 func TestALockedUserHoldsUpOtherPartitionsOnceAndBriefly(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		b := startWriter(t, func(b *bench) {
+		b := startWriter(t, testBatching.Size, func(b *bench) {
 			b.locked = 1
 			b.put(0, 1)
 			b.put(1, 2)
 		})
-		require.Equal(t, [][]byte{{2}}, b.writtenAfter(testBatching.Patience))
+		require.Equal(t, [][]byte{{2}}, b.writtenAfter(patience))
 		require.EqualValues(t, 1, b.queues[0].FirstUnfinished(Live))
 		require.EqualValues(t, math.MaxInt64, b.queues[1].FirstUnfinished(Live))
 		require.Zero(t, b.partitions[1].pauses)
@@ -128,7 +146,7 @@ func TestALockedUserHoldsUpOtherPartitionsOnceAndBriefly(t *testing.T) {
 
 func TestNothingIsWrittenOrReleasedUnprepared(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		b := startWriter(t, func(b *bench) {
+		b := startWriter(t, testBatching.Size, func(b *bench) {
 			b.partitions[0].unprepared = errors.New("no table")
 			b.put(0, 1)
 		})

@@ -14,6 +14,7 @@ type input struct {
 	// originals has each record that goka has been given, in the same order.
 	// goka's own view of a record drops repeated headers and null keys.
 	originals chan *sarama.ConsumerMessage
+	handover  int
 	// next is the offset after the last record that was handed over in full, or -1 before the claim starts.
 	next atomic.Int64
 	// end is the partition's high-water mark.
@@ -21,9 +22,9 @@ type input struct {
 	gap atomic.Pointer[Gap]
 }
 
-func newInput() *input {
+func newInput(handover int) *input {
 	// Room for all that goka's channels and goroutines can hold, so that the relay blocks in one place.
-	in := &input{originals: make(chan *sarama.ConsumerMessage, 2*handoverBuffer+8)}
+	in := &input{originals: make(chan *sarama.ConsumerMessage, 2*handover+8), handover: handover}
 	in.next.Store(-1)
 	return in
 }
@@ -37,7 +38,7 @@ func (c relayedClaim) Messages() <-chan *sarama.ConsumerMessage { return c.messa
 
 // relay returns the claim for goka, and keeps each record that passes.
 func (in *input) relay(ctx context.Context, claim sarama.ConsumerGroupClaim) sarama.ConsumerGroupClaim {
-	relayed := relayedClaim{claim, make(chan *sarama.ConsumerMessage, handoverBuffer)}
+	relayed := relayedClaim{claim, make(chan *sarama.ConsumerMessage, in.handover)}
 	go func() {
 		defer close(relayed.messages)
 		for message := range claim.Messages() {

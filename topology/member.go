@@ -15,9 +15,6 @@ import (
 	"github.com/lovoo/goka"
 )
 
-// handoverBuffer is how many records may wait between sarama and goka's callback, for each partition.
-const handoverBuffer = 256
-
 // member is the life of one goka processor, with its connections.
 type member struct {
 	*Runner
@@ -28,7 +25,9 @@ type member struct {
 	pulse         sarama.Client
 	letters, rows *publisher
 	tableDir      string
-	goka          *goka.Processor
+	// handover is how many records may wait between sarama and goka's callback, for each partition.
+	handover int
+	goka     *goka.Processor
 	// cause is why the last generation failed. goka would list it after every error of its closing.
 	cause error
 
@@ -68,22 +67,24 @@ func newMember(ctx, patience context.Context, r *Runner, state *stateDir) (_ *me
 		return nil, err
 	}
 
+	partitions := len(table.Partitions)
+	m.handover = share(256, partitions)
 	topics := goka.NewTopicManagerConfig()
 	topics.NoCreate = true
 	allTopics := kafka.config()
 	allTopics.Metadata.Full = true // goka's topic manager looks for its topics in the full list
 	m.goka, err = goka.NewProcessor(kafka.Brokers, r.Group.Graph(m.consume),
 		goka.WithNilHandling(goka.NilProcess),
-		goka.WithPartitionChannelSize(handoverBuffer),
+		goka.WithPartitionChannelSize(m.handover),
 		goka.WithLogger(gokaLogger{r.recorder.Log}),
 		goka.WithStorageBuilder(m.openStore),
 		goka.WithTopicManagerBuilder(goka.TopicManagerBuilderWithConfig(allTopics, topics)),
 		goka.WithConsumerSaramaBuilder(func(brokers []string, _ string) (sarama.Consumer, error) {
-			return sarama.NewConsumer(brokers, kafka.config())
+			return sarama.NewConsumer(brokers, sharingReads(kafka.config(), partitions))
 		}),
 		goka.WithProducerBuilder(func([]string, string, func() hash.Hash32) (goka.Producer, error) { return heldRows{}, nil }),
 		goka.WithConsumerGroupBuilder(func(brokers []string, group, _ string) (sarama.ConsumerGroup, error) {
-			inner, err := sarama.NewConsumerGroup(brokers, group, kafka.groupConfig(r.settings.SessionTimeout))
+			inner, err := sarama.NewConsumerGroup(brokers, group, sharingReads(kafka.groupConfig(r.settings.SessionTimeout), partitions))
 			return &consumerGroup{ConsumerGroup: inner, member: m}, err
 		}),
 	)

@@ -30,9 +30,10 @@ type partition struct {
 	event events.Event
 }
 
-func newPartition(s *session, id int32, writer *sinks.Writer, capacity int) *partition {
-	p := &partition{id: id, session: s, inputs: [...]*input{newInput(), newInput()}}
-	p.queue = writer.Serve(p, capacity)
+func newPartition(s *session, id int32, writer *sinks.Writer, owned int) *partition {
+	m := s.member
+	p := &partition{id: id, session: s, inputs: [...]*input{newInput(m.handover), newInput(m.handover)}}
+	p.queue = writer.Serve(p, max(1, m.settings.Buffer/owned), share(m.Batching.Size, owned))
 	return p
 }
 

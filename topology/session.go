@@ -45,7 +45,7 @@ func (s *session) Setup(inner sarama.ConsumerGroupSession) (err error) {
 	s.partitions = make(map[int32]*partition, len(owned))
 	writer := sinks.NewWriter(s, m.Batching, m.settings.Backoff)
 	for _, id := range owned {
-		s.partitions[id] = newPartition(s, id, writer, max(1, m.settings.Buffer/len(owned)))
+		s.partitions[id] = newPartition(s, id, writer, len(owned))
 	}
 	s.committed, err = await(s.Context(), func() (*sarama.OffsetFetchResponse, error) {
 		if err := s.renewLease(); err != nil {

@@ -65,11 +65,11 @@ Examples:
 }
 
 func (c *runCmd) Run(ctx context.Context, p *problems) error {
-	jobs, _, err := c.wire(ctx, p)
+	jobs, runners, err := c.wire(ctx, p)
 	if err != nil {
 		return err
 	}
-	tuneGC(replicaMemory(c.Buffer))
+	go keepTuningGC(ctx, c.Buffer, runners)
 	return runJobs(ctx, jobs)
 }
 

@@ -20,7 +20,7 @@ import (
 )
 
 // Batching keeps a transaction, and so the locks that agents may wait for, to about a tenth of a second.
-var Batching = sinks.Batching{Size: 1000, Pace: 25 * time.Millisecond, Patience: 500 * time.Millisecond}
+var Batching = sinks.Batching{Size: 1000, Pace: 25 * time.Millisecond}
 
 // raceTries is how often one snapshot may lose a race for its cards before it is a dead letter.
 const raceTries = 3
@@ -160,6 +160,9 @@ type batcher interface {
 func (s *Sink) query(ctx context.Context, db batcher, sql string, args, columns []any, eachRow func()) error {
 	var batch pgx.Batch
 	batch.Queue(s.sql.planner)
+	if sinks.Shared(ctx) {
+		batch.Queue("select set_config('lock_timeout', '500ms', true)")
+	}
 	batch.Queue(sql, args...).Query(func(rows pgx.Rows) error {
 		_, err := pgx.ForEachRow(rows, columns, func() error { eachRow(); return nil })
 		return err
