@@ -8,6 +8,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/usersync/usersync/e2e/rig"
 	"github.com/usersync/usersync/internal/stack"
@@ -62,6 +63,38 @@ func TestMigrateFollowsAddedPartitions(t *testing.T) {
 	r.Settle()
 	r.RequireDoc(moved)
 	r.RequireCard(card, moved)
+}
+
+// On this many partitions a fetch asks for less than the producer's batch on the last one.
+func TestOneReplicaWorksOffABacklogOnManyPartitions(t *testing.T) {
+	t.Parallel()
+	const partitions, size = 48, 1500
+	r := rig.New(t)
+	_, err := r.Admin.UpdatePartitions(t.Context(), partitions, r.Topic)
+	require.NoError(t, err)
+	r.MustRun("migrate")
+	r.Kafka.PurgeTopicsFromClient(r.Topic)
+
+	company := rig.NewID()
+	var records []*kgo.Record
+	for i := range size {
+		u := rig.NewUser(company)
+		r.AddCard(company, u.ID, u.Phone)
+		for _, version := range []rig.User{u, u.Renamed("Орлова")} {
+			record := version.Record()
+			record.Partition = int32(min(i%(2*partitions), partitions-1))
+			records = append(records, record)
+		}
+	}
+	r.ProduceTo(r.Topic, records...)
+	r.Start()
+	r.Settle()
+	require.Equal(t, size, r.Count("select count(*) from crm.clients where last_name = 'Орлова' and identity_user_version = 2"))
+	docs := r.AllDocs()
+	require.Len(t, docs, size)
+	for _, doc := range docs {
+		require.EqualValues(t, 2, doc.Version)
+	}
 }
 
 func TestStatusShowsTheWholeGroupFromTheBroker(t *testing.T) {
