@@ -60,7 +60,7 @@ func (s *site) whileRunning(ctx context.Context, cmds []*exec.Cmd, watch func(ct
 
 // consume times consumers from the start of their processes until the groups have committed the whole backlog.
 func (s *site) consume(ctx context.Context, groups []string, cmds ...*exec.Cmd) (sample, error) {
-	events, ends := len(s.data.backlog), offsets{}.after(s.data.backlog)
+	events, ends := len(s.data.backlog), s.data.ends()
 	m, err := s.startMeter()
 	if err != nil {
 		return nil, err

@@ -15,11 +15,12 @@ type traffic struct {
 type twist uint8
 
 const (
-	even    twist = iota // the events are spread evenly over the users
-	hotUser              // half of them are one user's
-	spoiled              // a tenth are bad records
-	moves                // a tenth of the users have left the company that the index has them under
-	live                 // each user's next version follows while the consumer runs
+	even      twist = iota // the events are spread evenly over the users
+	hotUser                // half of them are one user's
+	spoiled                // a tenth are bad records
+	moves                  // a tenth of the users have left the company that the index has them under
+	live                   // each user's next version follows while the consumer runs
+	scattered              // the topic has 48 partitions
 )
 
 // clientele says what the CRM holds. Workloads with equal clientele share a template database.

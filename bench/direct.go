@@ -143,8 +143,8 @@ func runPlain(ctx context.Context, s *site) (sample, error) {
 	}
 	defer pool.Close()
 	var tasks []task
-	for partition, end := range (offsets{}).after(s.data.backlog) {
-		tasks = append(tasks, func(ctx context.Context) error { return s.readPlainly(ctx, pool, int32(partition), end) })
+	for partition, end := range s.data.ends() {
+		tasks = append(tasks, func(ctx context.Context) error { return s.readPlainly(ctx, pool, partition, end) })
 	}
 	return s.timeTasks(ctx, partitions, tasks)
 }

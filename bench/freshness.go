@@ -39,7 +39,7 @@ func (s *site) measureFreshness(ctx context.Context) (sample, error) {
 		return nil, err
 	}
 	return s.whileRunning(ctx, []*exec.Cmd{cmd}, func(ctx context.Context, pids []int) (sample, error) {
-		if err := s.awaitCommits(ctx, s.groups(), offsets{}.after(s.data.backlog), func(float64) {}); err != nil {
+		if err := s.awaitCommits(ctx, s.groups(), s.data.ends(), func(float64) {}); err != nil {
 			return nil, err
 		}
 		m, err := s.startMeter()
@@ -66,7 +66,7 @@ func (s *site) measureFreshness(ctx context.Context) (sample, error) {
 		if err := group.Wait(); err != nil {
 			return nil, err
 		}
-		if err := s.awaitCommits(ctx, s.groups(), offsets{}.after(s.data.backlog).after(s.data.stream), func(float64) {}); err != nil {
+		if err := s.awaitCommits(ctx, s.groups(), s.data.ends(s.data.stream...), func(float64) {}); err != nil {
 			return nil, err
 		}
 		result, err := m.read(len(s.data.stream))

@@ -36,6 +36,9 @@ func (b *bench) runAll(ctx context.Context, workloads []workload, r *report) err
 	return nil
 }
 
+// warmRounds is how long a new broker and engine take to reach their steady cost.
+const warmRounds = 3
+
 // warm lets the broker's and the engine's compilers see each kind of work before any of it is timed.
 func (b *bench) warm(ctx context.Context, workloads []workload) error {
 	warmers := map[sink][]contender{crmSink: {usersync}, searchSink: {ceiling, ownCeiling, usersync}}
@@ -44,7 +47,7 @@ func (b *bench) warm(ctx context.Context, workloads []workload) error {
 			continue
 		}
 		progress("warming up for %s", w.sink)
-		for _, c := range warmers[w.sink] {
+		for _, c := range slices.Repeat(warmers[w.sink], warmRounds) {
 			if err := b.runOnce(ctx, w, c, newDataset(w.traffic, w.spread), func(string, string, sample) {}); err != nil {
 				return err
 			}

@@ -72,6 +72,7 @@ func (r *report) conclude() {
 	r.compare("freshness", "p50 to searchable, ms", r.median("freshness", usersync, searchP50), target{})
 	r.compare("freshness", "p99 to searchable, ms", r.median("freshness", usersync, searchP99), target{"<=", 1500})
 	r.compare("memory", "peak resident MB", r.median("memory", usersync, peakRSS), target{"<=", 250})
+	r.compare("many-partitions-memory", "peak resident MB", r.median("many-partitions-memory", usersync, peakRSS), target{"<=", 250})
 	r.compare("recovery", "peak resident MB", r.median("recovery", usersync, peakRSS), target{"<=", 250})
 	r.compare("recovery", "seconds until ready", r.median("recovery", usersync, seconds), target{})
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"hash/crc32"
+	"slices"
 	"time"
 
 	"github.com/google/uuid"
@@ -17,20 +18,28 @@ import (
 
 const partitions = 6
 
-// offsets has one offset for each partition.
-type offsets [partitions]int64
+// offsets has an offset for each partition.
+type offsets map[int32]int64
 
-// partitionOf is the partitioner of .NET's Kafka client.
-func partitionOf(user int) int32 {
-	return int32(crc32.ChecksumIEEE([]byte(userID(user).String())) % partitions)
+func (t traffic) partitions() int32 {
+	if t.twist == scattered {
+		return 48
+	}
+	return partitions
 }
 
-// after returns the end offsets once the events have been appended.
-func (o offsets) after(appended []event) offsets {
-	for _, e := range appended {
-		o[partitionOf(e.user)]++
+// partitionOf is the partitioner of .NET's Kafka client.
+func (t traffic) partitionOf(user int) int32 {
+	return int32(crc32.ChecksumIEEE([]byte(userID(user).String())) % uint32(t.partitions()))
+}
+
+// ends returns the end offsets of a topic with the backlog and then more events.
+func (d dataset) ends(more ...event) offsets {
+	ends := offsets{}
+	for _, e := range slices.Concat(d.backlog, more) {
+		ends[d.traffic.partitionOf(e.user)]++
 	}
-	return o
+	return ends
 }
 
 func (o offsets) sum() (total int) {
@@ -92,7 +101,7 @@ func (t traffic) record(topic string, e event) (*kgo.Record, error) {
 	if cutShort {
 		value = value[:len(value)/2]
 	}
-	return &kgo.Record{Topic: topic, Partition: partitionOf(e.user), Key: []byte(u.ID.String()), Value: value}, err
+	return &kgo.Record{Topic: topic, Partition: t.partitionOf(e.user), Key: []byte(u.ID.String()), Value: value}, err
 }
 
 func (m *envelope) user() events.User {
@@ -109,7 +118,7 @@ func (m *envelope) user() events.User {
 
 // loadTopic creates a topic with the backlog. It is not compacted, so that every contender reads the same records.
 func (b *bench) loadTopic(ctx context.Context, undo *undoList, topic string, d dataset) error {
-	if _, err := b.admin.CreateTopic(ctx, partitions, 1, map[string]*string{"cleanup.policy": new("delete")}, topic); err != nil {
+	if _, err := b.admin.CreateTopic(ctx, d.traffic.partitions(), 1, map[string]*string{"cleanup.policy": new("delete")}, topic); err != nil {
 		return err
 	}
 	undo.onClose(b.topicRemover(topic))
@@ -145,14 +154,15 @@ func (b *bench) unread(ctx context.Context, group, topic string, ends offsets) (
 	}
 	var total int64
 	for partition, end := range ends {
-		commit, _ := commits.Lookup(topic, int32(partition))
+		commit, _ := commits.Lookup(topic, partition)
 		total += max(0, end-max(0, commit.At))
 	}
 	return total, nil
 }
 
-func (b *bench) ends(ctx context.Context, topic string) (ends offsets, err error) {
+func (b *bench) ends(ctx context.Context, topic string) (offsets, error) {
+	ends := offsets{}
 	listed, err := b.admin.ListEndOffsets(ctx, topic)
-	listed.Each(func(end kadm.ListedOffset) { ends[max(0, end.Partition)] = end.Offset })
+	listed.Each(func(end kadm.ListedOffset) { ends[end.Partition] = end.Offset })
 	return ends, errors.Join(err, listed.Error())
 }

@@ -53,7 +53,7 @@ func replayUsersync(ctx context.Context, s *site) (sample, error) {
 	if err := finish(s.usersync(ctx, "replay", "--processor", string(s.workload.sink))); err != nil {
 		return nil, err
 	}
-	left, err := s.unread(ctx, s.group(s.workload.sink), s.topic, offsets{}.after(s.data.backlog))
+	left, err := s.unread(ctx, s.group(s.workload.sink), s.topic, s.data.ends())
 	if err != nil || left != int64(len(s.data.backlog)) {
 		return nil, errors.Join(err, fmt.Errorf("the replay goes back only %d records", left))
 	}

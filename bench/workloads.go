@@ -82,6 +82,7 @@ func catalogue(o options) (all []workload) {
 		{kind: "bad-records", traffic: sized(baseUsers, baseUsers, spoiled)},
 		{kind: "conflicts", sink: crmSink, traffic: distinct, spread: contested},
 		{kind: "moves", sink: searchSink, traffic: sized(baseUsers, baseUsers, moves)},
+		{kind: "many-partitions", traffic: sized(baseUsers, baseUsers, scattered)},
 		{kind: "two-replicas", traffic: distinct, replicas: 2},
 		{kind: "three-replicas", traffic: distinct, replicas: 3},
 	} {
@@ -96,6 +97,7 @@ func catalogue(o options) (all []workload) {
 	for _, of := range bothSinks.each() {
 		add(of, workload{kind: "scale", traffic: large, contenders: []contender{usersync, scaleCeiling[of]}, rounds: o.LongRounds, base: true})
 	}
+	all = append(all, workload{kind: "many-partitions-memory", traffic: sized(million, million, scattered), contenders: alone, rounds: o.LongRounds})
 	return append(all, workload{
 		kind: "memory", traffic: large, contenders: alone, rounds: o.LongRounds,
 		sequel: "recovery", sequelSteps: map[string]step{usersync.name: recoverTables},
