@@ -86,6 +86,8 @@ func (b *bench) put(partition int, users ...byte) {
 func (b *bench) writtenAfter(d time.Duration) (writes [][]byte) {
 	time.Sleep(d)
 	synctest.Wait()
+	b.mu.Lock()
+	defer b.mu.Unlock()
 	writes, b.writes = b.writes, nil
 	return writes
 }
