@@ -21,7 +21,7 @@ func replicaMemory(buffer int, runners []*topology.Runner) int64 {
 	const (
 		base         = 134 << 20 // tableMemory, batches in flight and Kafka's buffers
 		perUser      = 300       // an entry in a queue
-		perPartition = 512 << 10 // goroutines, LevelDB's fixed buffers and a producer's batch
+		perPartition = 384 << 10 // goroutines, LevelDB's fixed buffers and a producer's batch
 	)
 	need := base + int64(buffer)*perUser
 	for _, runner := range runners {
