@@ -150,7 +150,9 @@ func TestALockedCardHoldsUpOnlyItsOwnPartition(t *testing.T) {
 	r.Send(slices.Concat(blocked, others)...)
 	r.Start()
 
-	r.Await("the other partitions are committed", func() bool { return r.Lag(r.CRMGroup) <= int64(len(blocked)) })
+	for partition := int32(1); partition < rig.Partitions; partition++ {
+		r.Await("the other partitions are committed", func() bool { return r.Committed(r.CRMGroup, partition) == 50 })
+	}
 	requireCards(r, others...)
 	require.Positive(t, r.Lag(r.CRMGroup))
 	agent("commit")
