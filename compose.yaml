@@ -76,7 +76,7 @@ services:
       test: [CMD, /opt/kafka/bin/kafka-topics.sh, --bootstrap-server, "kafka:19092", --list]
 
   postgres:
-    image: postgres:17
+    image: postgres:18
     environment:
       POSTGRES_USER: usersync
       POSTGRES_PASSWORD: usersync
@@ -84,7 +84,7 @@ services:
     ports:
       - 127.0.0.1:5432:5432
     volumes:
-      - postgres:/var/lib/postgresql/data
+      - postgres:/var/lib/postgresql
     healthcheck:
       <<: *patience
       # Over TCP, because the image's set-up server answers on the socket only.

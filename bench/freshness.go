@@ -6,8 +6,8 @@ import (
 	"os/exec"
 	"slices"
 	"time"
+	"uuid"
 
-	"github.com/google/uuid"
 	"github.com/jackc/pgx/v5"
 	"github.com/segmentio/encoding/json"
 	"golang.org/x/sync/errgroup"

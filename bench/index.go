@@ -9,8 +9,8 @@ import (
 	"net/http"
 	"strings"
 	"time"
+	"uuid"
 
-	"github.com/google/uuid"
 	"github.com/segmentio/encoding/json"
 
 	"github.com/usersync/usersync/events"

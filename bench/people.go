@@ -6,8 +6,7 @@ import (
 	"math/rand/v2"
 	"strings"
 	"time"
-
-	"github.com/google/uuid"
+	"uuid"
 
 	"github.com/usersync/usersync/events"
 )

@@ -9,8 +9,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"uuid"
 
-	"github.com/google/uuid"
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -120,7 +120,7 @@ func (b *bench) connect(ctx context.Context) (err error) {
 }
 
 // newName returns a name that suits a topic, a group, a database and an index.
-func newName() string { return "bench_" + uuid.NewString()[:8] }
+func newName() string { return "bench_" + uuid.New().String()[:8] }
 
 // shared returns the name of what load made for a key, calling it on first use.
 func shared[K comparable](made map[K]string, key K, load func(name string) error) (string, error) {

@@ -1,10 +1,11 @@
 package events
 
 import (
+	"crypto/sha1"
 	"strings"
 	"time"
+	"uuid"
 
-	"github.com/google/uuid"
 	"github.com/segmentio/encoding/json"
 )
 
@@ -81,7 +82,7 @@ func (r Rules) decode(record Record, e *Event) *Fault {
 		return &Fault{CauseMissingEventType, "neither the value nor the headers have an EventType"}
 	}
 
-	if e.MessageID = messageID(metadata(wire.MessageID, "MessageId")); e.MessageID == uuid.Nil {
+	if e.MessageID = messageID(metadata(wire.MessageID, "MessageId")); e.MessageID == uuid.Nil() {
 		return &Fault{CauseMissingMessageID, "neither the value nor the headers have a MessageId"}
 	}
 	e.CreatedAt, e.Notes = timestamp(metadata(wire.CreatedAt, "CreatedAt"))
@@ -111,20 +112,25 @@ func messageID(text string) uuid.UUID {
 		return id
 	}
 	if text == "" {
-		return uuid.Nil
+		return uuid.Nil()
 	}
-	return uuid.NewSHA1(uuid.NameSpaceOID, []byte(text))
+	// Version 5 of RFC 9562 in its OID namespace. Inbox marks and table rows hold the result.
+	sum := sha1.Sum(append(oidNamespace[:], text...))
+	sum[6], sum[8] = sum[6]&0x0f|0x50, sum[8]&0x3f|0x80
+	return uuid.UUID(sum[:16])
 }
+
+var oidNamespace = uuid.MustParse("6ba7b812-9dad-11d1-80b4-00c04fd430c8")
 
 // optionalID reads a GUID that may be absent, which gives uuid.Nil.
 func optionalID(raw json.RawMessage) (uuid.UUID, bool) {
 	text := bareText(raw)
 	if len(text) == 0 || string(raw) == "null" {
-		return uuid.Nil, true
+		return uuid.Nil(), true
 	}
-	id, err := uuid.ParseBytes(text)
+	id, err := uuid.Parse(view(text))
 	if err != nil {
-		return uuid.Nil, false
+		return uuid.Nil(), false
 	}
 	return id, true
 }
@@ -134,7 +140,7 @@ func readIdentity(p *wirePayload, u *User) *Fault {
 	if u.ID, ok = optionalID(p.UserID); !ok {
 		return &Fault{CauseInvalidUserID, "UserId is not a GUID"}
 	}
-	if u.ID == uuid.Nil {
+	if u.ID == uuid.Nil() {
 		return &Fault{CauseMissingUserID, "the payload has no UserId"}
 	}
 	version, ok := wholeNumber(scalar(p.Version))

@@ -6,8 +6,8 @@ import (
 	"testing"
 	"time"
 	"unicode/utf8"
+	"uuid"
 
-	"github.com/google/uuid"
 	"github.com/stretchr/testify/require"
 )
 
@@ -86,7 +86,7 @@ func TestAHeaderOfAnotherTypeExcusesAnyValue(t *testing.T) {
 }
 
 func TestDotNetDefaultsMeanUnknown(t *testing.T) {
-	event := respelled(t, "2027-03-04T10:00:00Z", "0001-01-01T00:00:00+03:00", clean.User.CompanyID.String(), uuid.Nil.String())
+	event := respelled(t, "2027-03-04T10:00:00Z", "0001-01-01T00:00:00+03:00", clean.User.CompanyID.String(), uuid.Nil().String())
 	require.Zero(t, event.CreatedAt)
 	require.Zero(t, event.User.UpdatedAt)
 	require.False(t, event.User.InCompany())
@@ -116,8 +116,8 @@ func TestFaultsNameTheirCause(t *testing.T) {
 		{CauseUnreadable, payload, `"text"`},
 		{CauseUnreadable, payload, payload + "} {"},
 		{CauseMissingEventType, `"` + UserUpserted + `"`, "3"},
-		{CauseMissingMessageID, clean.MessageID.String(), uuid.Nil.String()},
-		{CauseMissingUserID, userID, uuid.Nil.String()},
+		{CauseMissingMessageID, clean.MessageID.String(), uuid.Nil().String()},
+		{CauseMissingUserID, userID, uuid.Nil().String()},
 		{CauseInvalidUserID, userID, "42"},
 		{CauseInvalidVersion, `"Version":5`, `"Version":5.5`},
 		{CauseInvalidVersion, `"Version":5`, `"Version":-1`},
@@ -143,7 +143,7 @@ func FuzzDecode(f *testing.F) {
 		u := event.User
 		named, _ := UserKey(key)
 		require.True(t, json.Valid([]byte(strings.TrimSpace(strings.TrimPrefix(string(value), "\uFEFF")))), "accepted what is not JSON")
-		require.True(t, u.ID == named && u.Version >= 1 && event.MessageID != uuid.Nil)
+		require.True(t, u.ID == named && u.Version >= 1 && event.MessageID != uuid.Nil())
 		require.True(t, u.Phone == "" || isE164(u.Phone))
 		for _, text := range []string{u.FirstName, u.MiddleName, u.LastName, u.Type, u.Status} {
 			require.True(t, utf8.ValidString(text) && !strings.Contains(text, "\x00") && utf8.RuneCountInString(text) <= MaxNameLength, "%q", text)

@@ -2,9 +2,9 @@ package events
 
 import (
 	"bytes"
+	"slices"
 	"strings"
-
-	"github.com/google/uuid"
+	"uuid"
 )
 
 // Record is a Kafka record as the producer wrote it. A nil Value is Kafka's
@@ -27,9 +27,9 @@ type Headers []Header
 // Get returns the last header of that name as text, or "". Letter case,
 // hyphens and underscores in the name do not matter.
 func (h Headers) Get(name string) string {
-	for i := len(h) - 1; i >= 0; i-- {
-		if sameName(string(h[i].Key), name) {
-			return string(bareText(h[i].Value))
+	for _, v := range slices.Backward(h) {
+		if sameName(string(v.Key), name) {
+			return string(bareText(v.Value))
 		}
 	}
 	return ""
@@ -55,6 +55,6 @@ func isAlphanumeric(c byte) bool { return c-'0' < 10 || (c|0x20)-'a' < 26 }
 
 // UserKey returns the user whom a record key names.
 func UserKey(key []byte) (uuid.UUID, bool) {
-	id, err := uuid.ParseBytes(bareText(key))
-	return id, err == nil && id != uuid.Nil
+	id, err := uuid.Parse(view(bareText(key)))
+	return id, err == nil && id != uuid.Nil()
 }

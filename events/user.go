@@ -5,8 +5,7 @@ package events
 import (
 	"strings"
 	"time"
-
-	"github.com/google/uuid"
+	"uuid"
 )
 
 // User is one validated snapshot of a person, read from an event or from the
@@ -24,7 +23,7 @@ type User struct {
 
 	Type      string
 	Status    string
-	CompanyID uuid.UUID // uuid.Nil for someone who is in no company
+	CompanyID uuid.UUID // uuid.Nil() for someone who is in no company
 	UpdatedAt time.Time // zero when unknown
 }
 
@@ -55,4 +54,4 @@ func (u *User) IsActive() bool {
 }
 
 // InCompany reports whether the user belongs in the search index.
-func (u *User) InCompany() bool { return u.CompanyID != uuid.Nil }
+func (u *User) InCompany() bool { return u.CompanyID != uuid.Nil() }

@@ -1,7 +1,7 @@
 package processors
 
 import (
-	"github.com/google/uuid"
+	"uuid"
 
 	"github.com/usersync/usersync/events"
 	"github.com/usersync/usersync/sinks"
@@ -38,7 +38,7 @@ func decideDocument(e *events.Event, at Place, row *tables.Row) Decision {
 		// The row is only a hint: a rebuild, a repair or a crash between the
 		// row and the sink may have left a copy that it never heard of.
 		intent.Unsure, intent.Vacated = true, row.Former
-	case before.Company != uuid.Nil && before.Company != row.Company:
+	case before.Company != uuid.Nil() && before.Company != row.Company:
 		intent.Vacated = []uuid.UUID{before.Company}
 	}
 	return decision

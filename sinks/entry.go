@@ -4,8 +4,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"uuid"
 
-	"github.com/google/uuid"
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/usersync/usersync/events"
@@ -80,7 +80,7 @@ func (p *packed) unpack(c *Change, withText bool) {
 	*c = Change{
 		User:      events.User{ID: p.user, Version: p.version, CompanyID: p.company, UpdatedAt: time.UnixMilli(p.updatedAt).UTC()},
 		MessageID: p.message, SourceOffset: p.sourceOffset, Position: Position{p.stream, p.offset},
-		Intent: Intent{Reread: p.reread, Erase: p.erase, Unsure: p.unsure, Vacated: p.extras.vacated}, Superseding: p.superseding,
+		Reread: p.reread, Erase: p.erase, Unsure: p.unsure, Vacated: p.extras.vacated, Superseding: p.superseding,
 		CreatedAt: time.UnixMilli(p.createdAt).UTC(), Received: epoch.Add(p.received), Span: p.extras.span,
 	}
 	if !withText {

@@ -1,6 +1,6 @@
 package sinks
 
-import "github.com/google/uuid"
+import "uuid"
 
 // pageEntries makes a page of 32 KB.
 const pageEntries = 128

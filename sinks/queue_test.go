@@ -4,11 +4,12 @@ import (
 	"context"
 	"math"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 	"time"
+	"uuid"
 
-	"github.com/google/uuid"
 	"github.com/stretchr/testify/require"
 	"go.opentelemetry.io/otel/trace"
 
@@ -112,10 +113,8 @@ func TestDeliverIsolatesTheChangeAtFault(t *testing.T) {
 	}
 	fault := &events.Fault{Cause: events.CauseRejected}
 	require.NoError(t, Deliver(t.Context(), WriteFunc(func(_ context.Context, part []*Change) error {
-		for _, c := range part {
-			if c == batch[20] {
-				return fault
-			}
+		if slices.Contains(part, batch[20]) {
+			return fault
 		}
 		for _, c := range part {
 			c.Result.Outcome = Updated

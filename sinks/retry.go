@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/cenkalti/backoff/v5"
+	"github.com/cenkalti/backoff/v7"
 
 	"github.com/usersync/usersync/events"
 )
@@ -29,7 +29,7 @@ func (b Backoff) Retry(ctx context.Context, attempt func() error, paused func(er
 		}),
 		backoff.WithMaxElapsedTime(0),
 		backoff.WithNotify(paused))
-	return err
+	return backoff.LastError(err)
 }
 
 // WriteFunc is a Sink made of a function.

@@ -5,8 +5,8 @@ package sinks
 import (
 	"context"
 	"time"
+	"uuid"
 
-	"github.com/google/uuid"
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/usersync/usersync/events"

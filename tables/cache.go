@@ -3,8 +3,7 @@ package tables
 import (
 	"bytes"
 	"slices"
-
-	"github.com/google/uuid"
+	"uuid"
 )
 
 // slotBytes is about what a row takes in the cache's map.

@@ -4,8 +4,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-
-	"github.com/google/uuid"
+	"uuid"
 )
 
 // Format is the version of the row encoding:
@@ -41,7 +40,7 @@ func (r *Row) MarshalBinary() ([]byte, error) {
 	for _, message := range r.Messages {
 		data = binary.BigEndian.AppendUint64(data, message)
 	}
-	if r.Company != uuid.Nil {
+	if r.Company != uuid.Nil() {
 		data[1] |= flagCompany
 		data = append(data, r.Company[:]...)
 	}

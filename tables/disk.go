@@ -4,9 +4,9 @@ import (
 	"encoding/binary"
 	"errors"
 	"os"
+	"uuid"
 
 	"github.com/bits-and-blooms/bloom/v3"
-	"github.com/google/uuid"
 	"github.com/syndtr/goleveldb/leveldb"
 	leveldberrors "github.com/syndtr/goleveldb/leveldb/errors"
 	"github.com/syndtr/goleveldb/leveldb/filter"

@@ -6,8 +6,7 @@ import (
 	"cmp"
 	"hash/fnv"
 	"slices"
-
-	"github.com/google/uuid"
+	"uuid"
 )
 
 // How much history a row keeps. The CRM inbox knows older messages, and an
@@ -92,7 +91,7 @@ func (r *Row) Erase(offset int64) bool {
 		return false
 	}
 	r.Offset, r.Deleted = offset, true
-	r.moveTo(uuid.Nil)
+	r.moveTo(uuid.Nil())
 	return true
 }
 
@@ -106,7 +105,7 @@ func (r *Row) moveTo(company uuid.UUID) {
 		return
 	}
 	r.Former = slices.DeleteFunc(slices.Clone(r.Former), func(id uuid.UUID) bool { return id == company })
-	if r.Company != uuid.Nil {
+	if r.Company != uuid.Nil() {
 		r.Former = prepend(r.Former, r.Company, maxFormer)
 	}
 	r.Company = company

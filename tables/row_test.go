@@ -3,8 +3,8 @@ package tables
 import (
 	"encoding/hex"
 	"testing"
+	"uuid"
 
-	"github.com/google/uuid"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 )

@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"uuid"
 
-	"github.com/google/uuid"
 	"github.com/lovoo/goka/storage"
 
 	"github.com/usersync/usersync/events"
@@ -79,7 +79,7 @@ func userOf(key string) (uuid.UUID, error) {
 	if user, ok := events.UserKey([]byte(key)); ok {
 		return user, nil
 	}
-	return uuid.Nil, errDamagedRow
+	return uuid.Nil(), errDamagedRow
 }
 
 // Get implements storage.Storage. It returns nil for a user who has no row.

@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strconv"
 	"time"
+	"uuid"
 
 	"github.com/IBM/sarama"
-	"github.com/google/uuid"
 
 	"github.com/usersync/usersync/events"
 	"github.com/usersync/usersync/sinks"
@@ -47,7 +47,7 @@ func (c *Cluster) DeadLetters(ctx context.Context, g Group, rules events.Rules) 
 			return
 		}
 		event := rules.Decode(letter.Record)
-		if event.User.ID == uuid.Nil {
+		if event.User.ID == uuid.Nil() {
 			event.User.ID, _ = events.UserKey(letter.Record.Key)
 		}
 		latest[letter.Origin] = DeadLetter{

@@ -5,9 +5,9 @@ import (
 	"errors"
 	"sync/atomic"
 	"time"
+	"uuid"
 
 	"github.com/IBM/sarama"
-	"github.com/google/uuid"
 	"github.com/lovoo/goka"
 
 	"github.com/usersync/usersync/events"

@@ -7,9 +7,9 @@ import (
 	"path/filepath"
 	"strconv"
 	"time"
+	"uuid"
 
 	"github.com/IBM/sarama"
-	"github.com/google/uuid"
 	"github.com/lovoo/goka"
 	"github.com/lovoo/goka/storage"
 

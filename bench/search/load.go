@@ -5,10 +5,10 @@ import (
 	"errors"
 	"log"
 	"time"
+	"uuid"
 
-	"github.com/cenkalti/backoff/v5"
+	"github.com/cenkalti/backoff/v7"
 	"github.com/elastic/go-elasticsearch/v8/esapi"
-	"github.com/google/uuid"
 
 	"github.com/usersync/usersync/events"
 	"github.com/usersync/usersync/internal/search/searchtest"

@@ -15,10 +15,10 @@ import (
 	"strings"
 	"syscall"
 	"time"
+	"uuid"
 
 	"github.com/alecthomas/kong"
 	"github.com/golang-jwt/jwt/v5"
-	"github.com/google/uuid"
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/prometheus/procfs"
 
@@ -141,8 +141,8 @@ func (b *bench) serve(ctx context.Context, c *contender) (*httptest.Server, erro
 		return nil, err
 	}
 	c.token, err = jwt.NewWithClaims(jwt.SigningMethodHS256, httpapi.Claims{
-		RegisteredClaims: jwt.RegisteredClaims{ExpiresAt: jwt.NewNumericDate(time.Now().Add(24 * time.Hour))},
-		Permissions:      []string{httpapi.PermissionView}, AccessScope: httpapi.ScopeOrganization, CompanyID: b.company.String(),
+		ExpiresAt:   jwt.NewNumericDate(time.Now().Add(24 * time.Hour)),
+		Permissions: []string{httpapi.PermissionView}, AccessScope: httpapi.ScopeOrganization, CompanyID: b.company.String(),
 	}).SignedString([]byte(secret))
 	if err != nil {
 		return nil, err

@@ -9,10 +9,10 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
+	"strings"
 	"text/tabwriter"
 	"time"
-
-	"github.com/google/uuid"
+	"uuid"
 
 	"github.com/usersync/usersync/internal/search"
 )
@@ -100,18 +100,19 @@ type report struct {
 }
 
 func (r report) writeTable(w io.Writer) error {
-	text := "\t\tusersync\t\t\t\t\tmulti_match\t\t\t\t\t\nclass\tqueries\t"
-	text += "p50 ms\tp99 ms\tCPU ms\tfound\tfailed\tp50 ms\tp99 ms\tCPU ms\tfound\tfailed\t\n"
+	var text strings.Builder
+	text.WriteString("\t\tusersync\t\t\t\t\tmulti_match\t\t\t\t\t\nclass\tqueries\t")
+	text.WriteString("p50 ms\tp99 ms\tCPU ms\tfound\tfailed\tp50 ms\tp99 ms\tCPU ms\tfound\tfailed\t\n")
 	for _, row := range r.Rows {
-		text += fmt.Sprintf("%s\t%d\t", row.Class, row.Queries)
+		text.WriteString(fmt.Sprintf("%s\t%d\t", row.Class, row.Queries))
 		for _, f := range []figures{row.Usersync, row.MultiMatch} {
-			text += fmt.Sprintf("%.1f\t%.1f\t%.1f\t%d\t%d\t", f.P50, f.P99, f.EngineCPU, f.Found, f.Failed)
+			text.WriteString(fmt.Sprintf("%.1f\t%.1f\t%.1f\t%d\t%d\t", f.P50, f.P99, f.EngineCPU, f.Found, f.Failed))
 		}
-		text += "\n"
+		text.WriteString("\n")
 	}
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', tabwriter.AlignRight)
 	if _, err := fmt.Fprintf(table, "%s\n%d documents, %d of them in the searched company. Engine CPU to index one: usersync %.0f µs, literal mapping %.0f µs.\n",
-		text, r.Options.Documents, r.Options.Company, r.IndexingMicros.Usersync, r.IndexingMicros.MultiMatch); err != nil {
+		text.String(), r.Options.Documents, r.Options.Company, r.IndexingMicros.Usersync, r.IndexingMicros.MultiMatch); err != nil {
 		return err
 	}
 	return table.Flush()

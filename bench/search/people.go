@@ -6,8 +6,7 @@ import (
 	"strings"
 	"time"
 	"unicode"
-
-	"github.com/google/uuid"
+	"uuid"
 
 	"github.com/usersync/usersync/events"
 	"github.com/usersync/usersync/internal/names"
@@ -43,7 +42,10 @@ func newCrowd(seed byte) crowd {
 	return crowd{rand.New(source), source}
 }
 
-func (c crowd) id() uuid.UUID { return uuid.Must(uuid.NewRandomFromReader(c.ids)) }
+func (c crowd) id() (id uuid.UUID) {
+	_, _ = c.ids.Read(id[:]) // never fails
+	return id
+}
 
 func (c crowd) pick(from []string) string { return from[c.IntN(len(from))] }
 

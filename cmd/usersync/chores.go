@@ -4,8 +4,8 @@ import (
 	"context"
 	"log/slog"
 	"time"
+	"uuid"
 
-	"github.com/google/uuid"
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
@@ -38,7 +38,7 @@ func (c *runCmd) cardChores(cards *crm.Sink, log *slog.Logger, registry promethe
 			if closed > 0 {
 				log.Info("phone conflicts closed", "count", closed)
 			}
-			if _, total, err := cards.Conflicts(ctx, uuid.Nil, 1); err == nil {
+			if _, total, err := cards.Conflicts(ctx, uuid.Nil(), 1); err == nil {
 				open.Set(float64(total))
 			}
 			return err

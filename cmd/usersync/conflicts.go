@@ -3,8 +3,7 @@ package main
 import (
 	"context"
 	"time"
-
-	"github.com/google/uuid"
+	"uuid"
 )
 
 type conflictsCmd struct {
@@ -47,8 +46,8 @@ func (c *conflictsListCmd) Run(ctx context.Context, p *problems) error {
 		t.row("SINCE", "TENANT", "CARD", "USER", "PHONE", "HELD BY CARD")
 		for _, k := range conflicts {
 			holder := "nobody: closing"
-			if k.Holder.Valid {
-				holder = k.Holder.UUID.String()
+			if k.Holder != nil {
+				holder = k.Holder.String()
 			}
 			t.row(k.OpenedAt.UTC().Format(time.RFC3339), k.TenantID, k.ClientID, k.UserID, k.Phone, holder)
 		}

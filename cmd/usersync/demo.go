@@ -186,8 +186,8 @@ func awaitCaughtUp(ctx context.Context, runners []*topology.Runner) error {
 // invite prints what there is to try while the demo serves.
 func invite(replica *runCmd, connections []string) error {
 	token, err := jwt.NewWithClaims(jwt.SigningMethodHS256, httpapi.Claims{
-		RegisteredClaims: jwt.RegisteredClaims{ExpiresAt: jwt.NewNumericDate(time.Now().Add(24 * time.Hour))},
-		Permissions:      []string{httpapi.PermissionView}, AccessScope: httpapi.ScopePlatform,
+		ExpiresAt:   jwt.NewNumericDate(time.Now().Add(24 * time.Hour)),
+		Permissions: []string{httpapi.PermissionView}, AccessScope: httpapi.ScopePlatform,
 	}).SignedString([]byte(replica.APIJWTSecret))
 	fmt.Printf("\nServing, with a few events a second. Ctrl-C stops everything.\n\n  Topology page  http://%s/\n", replica.AdminAddr)
 	fmt.Printf("  Search API     curl -H 'Authorization: Bearer %s' 'http://%s/v1/companies/%s/users?searchTerm=shchukina'\n", token, replica.APIAddr, demo.Company)

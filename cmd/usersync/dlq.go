@@ -6,8 +6,7 @@ import (
 	"slices"
 	"strings"
 	"time"
-
-	"github.com/google/uuid"
+	"uuid"
 
 	"github.com/usersync/usersync/topology"
 )
@@ -40,7 +39,7 @@ func (f *letterFilter) each(ctx context.Context, p *problems, visit func(*topolo
 			return err
 		}
 		letters = slices.DeleteFunc(letters, func(l topology.DeadLetter) bool {
-			return f.Code != "" && !strings.HasSuffix("_"+l.Code, "_"+strings.ToUpper(f.Code)) || f.User != uuid.Nil && l.UserID != f.User
+			return f.Code != "" && !strings.HasSuffix("_"+l.Code, "_"+strings.ToUpper(f.Code)) || f.User != uuid.Nil() && l.UserID != f.User
 		})
 		if err := visit(cluster, processor, letters); err != nil {
 			return err

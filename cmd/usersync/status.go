@@ -6,8 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"time"
-
-	"github.com/google/uuid"
+	"uuid"
 
 	"github.com/usersync/usersync/events"
 	"github.com/usersync/usersync/sinks/elastic"
@@ -56,7 +55,7 @@ func (c *statusCmd) Run(ctx context.Context, p *problems) error {
 	if withCRM {
 		cards := c.cards(ctx, p)
 		questions = append(questions, func(ctx context.Context) error {
-			_, total, err := cards.Conflicts(ctx, uuid.Nil, 1)
+			_, total, err := cards.Conflicts(ctx, uuid.Nil(), 1)
 			if err == nil {
 				report.OpenConflicts = &total
 			}

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"sync/atomic"
 	"time"
+	"uuid"
 
-	"github.com/google/uuid"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/usersync/usersync/internal/identity"
@@ -202,9 +202,9 @@ func exampleOf(kind verify.Kind, examples []verify.Finding) string {
 	for _, f := range examples {
 		switch {
 		case f.Kind != kind:
-		case f.Card != uuid.Nil:
+		case f.Card != uuid.Nil():
 			return "card " + f.Card.String()
-		case f.User != uuid.Nil:
+		case f.User != uuid.Nil():
 			return "user " + f.User.String()
 		}
 	}

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"sync/atomic"
 	"time"
+	"uuid"
 
-	"github.com/google/uuid"
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kgo"
 )
@@ -27,7 +27,7 @@ var phones atomic.Int64
 func NewPhone() string { return fmt.Sprintf("+7916%07d", phones.Add(1)) }
 
 // NewID returns a random UUID.
-func NewID() string { return uuid.NewString() }
+func NewID() string { return uuid.New().String() }
 
 // NewUser returns an active agent of a company, or of none, at version 1.
 func NewUser(company string) User {

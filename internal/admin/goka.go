@@ -7,8 +7,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"uuid"
 
-	"github.com/google/uuid"
 	"github.com/gorilla/mux"
 	"github.com/lovoo/goka/web/monitor"
 	"github.com/lovoo/goka/web/query"

@@ -4,8 +4,7 @@ import (
 	"context"
 	"slices"
 	"time"
-
-	"github.com/google/uuid"
+	"uuid"
 
 	"github.com/usersync/usersync/sinks"
 	"github.com/usersync/usersync/sinks/elastic"
@@ -39,7 +38,7 @@ func (c *Config) askDeadLetters(ctx context.Context, runner *topology.Runner) (d
 	letters, err := cluster.DeadLetters(ctx, runner.Group, c.Rules)
 	found := deadLetters{Total: len(letters), Newest: []deadLetter{}, codes: map[uuid.UUID]string{}}
 	for _, l := range letters {
-		if l.UserID != uuid.Nil {
+		if l.UserID != uuid.Nil() {
 			found.codes[l.UserID] = l.Code
 		}
 	}
@@ -61,7 +60,7 @@ type conflict struct {
 }
 
 func (c *Config) askConflicts(ctx context.Context) (conflicts, error) {
-	oldest, total, err := c.Cards.Conflicts(ctx, uuid.Nil, listed)
+	oldest, total, err := c.Cards.Conflicts(ctx, uuid.Nil(), listed)
 	found := conflicts{Total: total, Oldest: []conflict{}}
 	for _, k := range oldest {
 		found.Oldest = append(found.Oldest, conflict{k.ClientID, k.UserID, k.OpenedAt})

@@ -7,8 +7,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
-
-	"github.com/google/uuid"
+	"uuid"
 
 	"github.com/usersync/usersync/processors"
 	"github.com/usersync/usersync/topology"

@@ -5,8 +5,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"time"
-
-	"github.com/google/uuid"
+	"uuid"
 
 	"github.com/usersync/usersync/internal/pause"
 )
@@ -37,7 +36,7 @@ func sample(n int, last, first, middle, phone string, company uuid.UUID) user {
 		Name: name{FirstName: first, MiddleName: middle, LastName: last}, PhoneNumber: phone,
 		Email: fmt.Sprintf("user%d@example.com", n), Type: "Agent", Status: "Active", CompanyID: company,
 	}
-	if company == uuid.Nil {
+	if company == uuid.Nil() {
 		u.Type = "Investor"
 	}
 	return u
@@ -51,8 +50,8 @@ var (
 		sample(4, "Морозов", "Илья", "Петрович", "+79160000004", Company),
 		sample(5, "Волкова", "Ольга", "Игоревна", "+79160000005", Company),
 	}
-	renamed  = sample(6, "Орлова", "Анна", "", "+79260000006", uuid.Nil)
-	clashing = sample(7, "Соколов", "Пётр", "", "+79260000007", uuid.Nil)
+	renamed  = sample(6, "Орлова", "Анна", "", "+79260000006", uuid.Nil())
+	clashing = sample(7, "Соколов", "Пётр", "", "+79260000007", uuid.Nil())
 )
 
 // takenPhone is on a card that an agent entered by hand.
@@ -65,8 +64,8 @@ var agencies = map[string]uuid.UUID{
 
 // Seed creates the client cards as they are before any event.
 func (w *World) Seed(ctx context.Context) error {
-	byHand := sample(0, "Соколов", "П.", "", takenPhone, uuid.Nil)
-	byHand.UserID = uuid.Nil
+	byHand := sample(0, "Соколов", "П.", "", takenPhone, uuid.Nil())
+	byHand.UserID = uuid.Nil()
 	for _, card := range []struct {
 		agency  string
 		user    user
@@ -104,7 +103,7 @@ func (w *World) Play(ctx context.Context) ([]string, error) {
 		{"an agent is blocked, another moves to a different company", []user{
 			next(staff[3], func(u *user) { u.Status = "Blocked" }), next(staff[4], func(u *user) { u.CompanyID = otherCompany }),
 		}},
-		{"a snapshot with no valid phone becomes a dead letter", []user{sample(8, "Зайцев", "Иван", "", "12", uuid.Nil)}},
+		{"a snapshot with no valid phone becomes a dead letter", []user{sample(8, "Зайцев", "Иван", "", "12", uuid.Nil())}},
 	} {
 		for _, u := range scene.users {
 			if err := w.upsert(ctx, u); err != nil {

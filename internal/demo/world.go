@@ -5,9 +5,9 @@ import (
 	"context"
 	"encoding/json"
 	"time"
+	"uuid"
 
 	"github.com/IBM/sarama"
-	"github.com/google/uuid"
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 

@@ -13,8 +13,8 @@ import (
 	"net/url"
 	"strconv"
 	"time"
+	"uuid"
 
-	"github.com/google/uuid"
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/usersync/usersync/internal/search"

@@ -8,9 +8,9 @@ import (
 	"strings"
 	"testing"
 	"time"
+	"uuid"
 
 	"github.com/getkin/kin-openapi/openapi3"
-	"github.com/google/uuid"
 	"github.com/prometheus/client_golang/prometheus/testutil"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -84,7 +84,7 @@ func TestBadRequestsNameTheirCause(t *testing.T) {
 		assert.Equal(t, http.StatusBadRequest, a.status, query)
 		assert.Equal(t, code, a.Error.Code, query)
 	}
-	for _, company := range []string{"acme", uuid.Nil.String()} {
+	for _, company := range []string{"acme", uuid.Nil().String()} {
 		assert.Equal(t, "invalid_company_id", s.get(t, token, company, "").Error.Code)
 	}
 }

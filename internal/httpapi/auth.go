@@ -9,10 +9,10 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"uuid"
 
 	"github.com/MicahParks/keyfunc/v3"
 	"github.com/golang-jwt/jwt/v5"
-	"github.com/google/uuid"
 	"golang.org/x/time/rate"
 
 	"github.com/usersync/usersync/internal/search"
@@ -128,9 +128,9 @@ func (v *verifier) actor(r *http.Request) (search.Actor, error) {
 	}
 	company, err := uuid.Parse(claims.CompanyID)
 	if err != nil {
-		company = uuid.Nil
+		company = uuid.Nil()
 	}
-	if company != uuid.Nil && claims.AccessScope != ScopeOrganization && claims.AccessScope != ScopePlatform {
+	if company != uuid.Nil() && claims.AccessScope != ScopeOrganization && claims.AccessScope != ScopePlatform {
 		return search.Actor{}, &problem{http.StatusForbidden, "unknown_access_scope", "the token's access_scope must be Organization or Platform"}
 	}
 	return search.Actor{

@@ -10,9 +10,9 @@ import (
 	"net/http/httptest"
 	"testing"
 	"time"
+	"uuid"
 
 	"github.com/golang-jwt/jwt/v5"
-	"github.com/google/uuid"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -73,7 +73,7 @@ func TestOnlyAGoodTokenOfTheRightCompanyGetsResults(t *testing.T) {
 		"other audience":            {with(jwt.MapClaims{"aud": "else"}), 401, "invalid_token"},
 		"other company":             {with(jwt.MapClaims{"company_id": theirs}), 403, "other_company"},
 		"investor":                  {with(jwt.MapClaims{"company_id": nil, "access_scope": nil}), 403, "no_company"},
-		"all-zero company":          {with(jwt.MapClaims{"company_id": uuid.Nil}), 403, "no_company"},
+		"all-zero company":          {with(jwt.MapClaims{"company_id": uuid.Nil()}), 403, "no_company"},
 		"unknown scope":             {with(jwt.MapClaims{"access_scope": "Own"}), 403, "unknown_access_scope"},
 		"manage without view":       {with(jwt.MapClaims{"permissions": []string{"identity.users.manage"}}), 403, "missing_permission"},
 		"platform without the view": {with(jwt.MapClaims{"access_scope": "Platform", "permissions": nil}), 403, "missing_permission"},

@@ -19,7 +19,7 @@ import (
 func scheme(pairs string) func(string) string {
 	const shared = "а:a б:b в:v г:g д:d е:e ё:e з:z и:i к:k л:l м:m н:n о:o п:p р:r с:s т:t у:u ф:f ъ: ы:y ь: э:e"
 	var table []string
-	for _, pair := range strings.Fields(pairs + " " + shared) {
+	for pair := range strings.FieldsSeq(pairs + " " + shared) {
 		from, to, _ := strings.Cut(pair, ":")
 		table = append(table, from, to)
 	}

@@ -4,8 +4,8 @@ package identity
 import (
 	"context"
 	"fmt"
+	"uuid"
 
-	"github.com/google/uuid"
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgtype"
 	"github.com/jackc/pgx/v5/pgxpool"
@@ -46,7 +46,7 @@ func (s *Users) After(ctx context.Context, id uuid.UUID, limit int) ([]events.Us
 
 // Check reports whether the table can be read.
 func (s *Users) Check(ctx context.Context) error {
-	_, err := s.After(ctx, uuid.Nil, 1)
+	_, err := s.After(ctx, uuid.Nil(), 1)
 	return err
 }
 

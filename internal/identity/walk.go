@@ -3,9 +3,9 @@ package identity
 import (
 	"context"
 	"fmt"
+	"uuid"
 
-	"github.com/cenkalti/backoff/v5"
-	"github.com/google/uuid"
+	"github.com/cenkalti/backoff/v7"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/usersync/usersync/events"
@@ -25,18 +25,18 @@ func (s *Users) Walk(ctx context.Context, size, workers int, each func(context.C
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(1 + workers)
 	group.Go(func() error {
-		for after := uuid.Nil; ; {
+		for after := uuid.Nil(); ; {
 			// A dropped connection should not cost a long walk.
 			users, err := backoff.Retry(ctx, func() ([]events.User, error) { return s.After(ctx, after, size) }, backoff.WithMaxTries(6))
 			if err != nil {
-				return err
+				return backoff.LastError(err)
 			}
 			page := Page{After: after, Users: users}
 			if len(users) == size {
 				page.Last = users[size-1].ID
 			}
 			group.Go(func() error { return each(ctx, page) })
-			if after = page.Last; after == uuid.Nil {
+			if after = page.Last; after == uuid.Nil() {
 				return nil
 			}
 		}

@@ -11,7 +11,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/cenkalti/backoff/v5"
+	"github.com/cenkalti/backoff/v7"
 
 	"github.com/usersync/usersync/internal/identity"
 	"github.com/usersync/usersync/internal/remedy"
@@ -134,7 +134,7 @@ func (j Job) validate(ctx context.Context, index verify.Projection, m *meter, re
 		return verify.Run(ctx, j.Source, m.advance, verify.Check{Projection: index, Repair: true, Patience: markerLife})
 	}, backoff.WithMaxTries(4), backoff.WithMaxElapsedTime(0))
 	if err != nil {
-		return err
+		return backoff.LastError(err)
 	}
 	report := reports[0]
 	if report.Standing() > 0 {
@@ -155,5 +155,5 @@ func persist(ctx context.Context, step func(context.Context) error) error {
 		defer cancel()
 		return struct{}{}, step(attempt)
 	}, backoff.WithMaxElapsedTime(outage))
-	return err
+	return backoff.LastError(err)
 }

@@ -5,9 +5,9 @@ import (
 	"encoding/binary"
 	"math"
 	"strings"
+	"uuid"
 
 	"github.com/cespare/xxhash/v2"
-	"github.com/google/uuid"
 )
 
 // position is a place in the order of results: score descending, then UserId.
@@ -16,7 +16,7 @@ import (
 type position struct {
 	Wide  bool // the results are the wide guesses
 	Score float32
-	User  uuid.UUID // uuid.Nil before the first result
+	User  uuid.UUID // uuid.Nil() before the first result
 }
 
 // cursorData needs no signature: a forged cursor only picks a place among

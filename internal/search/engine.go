@@ -6,9 +6,9 @@ import (
 	"encoding/json"
 	"io"
 	"net/http"
+	"uuid"
 
 	"github.com/elastic/go-elasticsearch/v8/esapi"
-	"github.com/google/uuid"
 
 	"github.com/usersync/usersync/sinks/elastic"
 )
@@ -70,7 +70,7 @@ func (e engine) find(ctx context.Context, scope Scope, q query, after position, 
 		Query: q, Size: size, Sort: []map[string]string{{"_score": "desc"}, {"UserId": "asc"}},
 		StoredFields: "_none_", DocValueFields: []string{"Version"},
 	}
-	if after.User != uuid.Nil {
+	if after.User != uuid.Nil() {
 		body.After = &sortValues{after.Score, after.User}
 	}
 	encoded, err := json.Marshal(body)

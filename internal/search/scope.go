@@ -1,11 +1,11 @@
 package search
 
-import "github.com/google/uuid"
+import "uuid"
 
 // Actor is who asks, as their credentials describe them.
 type Actor struct {
 	Platform  bool      // acts for the platform, so in any company
-	Company   uuid.UUID // uuid.Nil for an investor
+	Company   uuid.UUID // uuid.Nil() for an investor
 	CanView   bool      // holds identity.users.view
 	CanManage bool      // holds identity.users.manage, which lifts the masks
 }
@@ -21,9 +21,9 @@ type Scope struct {
 // *Error that says why they may not.
 func (a Actor) Authorize(company uuid.UUID) (Scope, error) {
 	switch {
-	case company == uuid.Nil:
+	case company == uuid.Nil():
 		return Scope{}, invalid(CodeInvalidCompany, "the all-zero id names no company")
-	case !a.Platform && a.Company == uuid.Nil:
+	case !a.Platform && a.Company == uuid.Nil():
 		return Scope{}, forbidden(CodeNoCompany, "only members of a company and platform staff can search users")
 	case !a.CanView:
 		return Scope{}, forbidden(CodeMissingPermission, "searching users needs the permission identity.users.view")

@@ -9,9 +9,9 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf8"
+	"uuid"
 
 	"github.com/elastic/go-elasticsearch/v8/esapi"
-	"github.com/google/uuid"
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/usersync/usersync/events"
@@ -70,7 +70,7 @@ func New(transport esapi.Transport, alias string, pool *pgxpool.Pool, usersTable
 
 // Search returns one page. Its errors are of type *Error.
 func (s *Searcher) Search(ctx context.Context, scope Scope, req Request) (Page, error) {
-	if scope.company == uuid.Nil {
+	if scope.company == uuid.Nil() {
 		return Page{}, forbidden(CodeNoScope, "a search needs a scope from Actor.Authorize")
 	}
 	if err := req.normalize(); err != nil {

@@ -5,8 +5,8 @@ import (
 	"strings"
 	"testing"
 	"unicode"
+	"uuid"
 
-	"github.com/google/uuid"
 	"github.com/stretchr/testify/require"
 )
 

@@ -20,7 +20,7 @@ var ErrNoInstaller = errors.New("none of micromamba, mamba and conda is on PATH:
 	"install one (https://mamba.readthedocs.io/en/latest/installation/micromamba-installation.html) and try again")
 
 // Install returns the prefix of a cached conda environment that holds the given
-// conda-forge packages, such as "prometheus" or "postgresql=17", installing
+// conda-forge packages, such as "prometheus" or "postgresql=18", installing
 // them on first use. Programs are in the prefix's bin directory.
 func Install(ctx context.Context, specs ...string) (string, error) {
 	return cached(ctx, strings.Join(specs, " "), "", func(prefix string) error {

@@ -17,7 +17,7 @@ const (
 
 // javaHome returns a cached JDK. The machine's own may be too old, or closed to nobody.
 func javaHome(ctx context.Context) (string, error) {
-	prefix, err := Install(ctx, "openjdk=21")
+	prefix, err := Install(ctx, "openjdk=25")
 	return filepath.Join(prefix, "lib", "jvm"), err
 }
 

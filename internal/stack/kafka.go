@@ -60,8 +60,8 @@ type Kafka struct {
 // StartKafka starts an empty broker. An empty kind means Embedded.
 func StartKafka(ctx context.Context, kind KafkaKind, opts KafkaOptions) (*Kafka, error) {
 	k := &Kafka{
-		server: server{name: "kafka", addr: opts.Addr, stop: syscall.SIGTERM, crash: syscall.SIGKILL},
-		kind:   cmp.Or(kind, Embedded),
+		name: "kafka", addr: opts.Addr, stop: syscall.SIGTERM, crash: syscall.SIGKILL,
+		kind: cmp.Or(kind, Embedded),
 	}
 	if k.kind != Embedded && k.kind != Apache {
 		return nil, fmt.Errorf("unknown broker %q: choose %s or %s", kind, Embedded, Apache)

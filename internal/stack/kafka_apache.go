@@ -12,7 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-const kafkaVersion = "4.3.1"
+const kafkaVersion = "4.4.0"
 
 // The main classes behind Apache Kafka's shell tools, for Kafka.Tool.
 const (
@@ -73,7 +73,7 @@ func (k *Kafka) installApache(ctx context.Context) error {
 	pom := pomFor(
 		"org.apache.kafka:kafka_2.13:"+kafkaVersion,
 		"org.apache.kafka:kafka-tools:"+kafkaVersion,
-		"org.apache.logging.log4j:log4j-slf4j-impl:2.25.4",
+		"org.apache.logging.log4j:log4j-slf4j-impl:2.26.1",
 	)
 	dir, err := cached(ctx, "kafka="+kafkaVersion, pom, func(dir string) error {
 		return maven(ctx, dir, pom, "copy-dependencies", "-DoutputDirectory=libs")

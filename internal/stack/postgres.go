@@ -28,12 +28,12 @@ type PostgresOptions struct {
 	Files map[string]string
 }
 
-// Postgres is a PostgreSQL 17 server.
+// Postgres is a PostgreSQL 18 server.
 type Postgres struct{ server }
 
 // StartPostgres starts a server that holds only the empty database postgres.
 func StartPostgres(ctx context.Context, opts PostgresOptions) (*Postgres, error) {
-	prefix, err := Install(ctx, "postgresql=17")
+	prefix, err := Install(ctx, "postgresql=18")
 	if err != nil {
 		return nil, err
 	}

@@ -3,8 +3,7 @@ package verify
 import (
 	"context"
 	"slices"
-
-	"github.com/google/uuid"
+	"uuid"
 
 	"github.com/usersync/usersync/events"
 	"github.com/usersync/usersync/internal/identity"
@@ -74,7 +73,7 @@ func (x cards) repair(ctx context.Context, users []difference) (again bool, err 
 	for chunk := range slices.Chunk(users, crm.Batching.Size) {
 		batch := make([]*sinks.Change, len(chunk))
 		for i, d := range chunk {
-			batch[i] = &sinks.Change{User: d.user, Intent: sinks.Intent{Reread: true}}
+			batch[i] = &sinks.Change{User: d.user, Reread: true}
 		}
 		if err := sinks.Deliver(ctx, sinks.WriteFunc(x.sink.Repair), batch); err != nil {
 			return false, err

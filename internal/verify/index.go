@@ -5,8 +5,7 @@ import (
 	"errors"
 	"slices"
 	"strings"
-
-	"github.com/google/uuid"
+	"uuid"
 
 	"github.com/usersync/usersync/events"
 	"github.com/usersync/usersync/internal/identity"

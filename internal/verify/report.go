@@ -3,8 +3,7 @@ package verify
 import (
 	"fmt"
 	"strings"
-
-	"github.com/google/uuid"
+	"uuid"
 )
 
 // The projections' names.

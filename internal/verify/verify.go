@@ -8,8 +8,8 @@ package verify
 import (
 	"context"
 	"time"
+	"uuid"
 
-	"github.com/google/uuid"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/usersync/usersync/events"

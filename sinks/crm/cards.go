@@ -2,8 +2,8 @@ package crm
 
 import (
 	"context"
+	"uuid"
 
-	"github.com/google/uuid"
 	"github.com/jackc/pgx/v5/pgtype"
 
 	"github.com/usersync/usersync/internal/postgres"

@@ -6,8 +6,8 @@ import (
 	"maps"
 	"slices"
 	"time"
+	"uuid"
 
-	"github.com/google/uuid"
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgtype"
 
@@ -24,8 +24,8 @@ type Conflict struct {
 	// Phone is masked.
 	Phone string `json:"phone"`
 	// Holder is the card that has the number. It is null between the number being freed and the next sweep.
-	Holder   uuid.NullUUID `json:"holderClientId"`
-	OpenedAt time.Time     `json:"openedAt"`
+	Holder   *uuid.UUID `json:"holderClientId"`
+	OpenedAt time.Time  `json:"openedAt"`
 }
 
 // Conflicts returns the oldest open conflicts of a tenant, or of all for
@@ -73,7 +73,7 @@ func (s *Sink) settle(ctx context.Context, waiting []uuid.UUID) (map[uuid.UUID]b
 		if err != nil {
 			return released, err
 		}
-		free := slices.DeleteFunc(slices.Collect(maps.Keys(holders)), func(card uuid.UUID) bool { return holders[card] != uuid.Nil })
+		free := slices.DeleteFunc(slices.Collect(maps.Keys(holders)), func(card uuid.UUID) bool { return holders[card] != uuid.Nil() })
 		moved, err := s.release(ctx, free)
 		if err != nil {
 			return released, err
@@ -114,7 +114,7 @@ func (s *Sink) release(ctx context.Context, cards []uuid.UUID) ([]uuid.UUID, err
 // to uuid.Nil. It follows the holders, who may be waiting themselves.
 func (s *Sink) review(ctx context.Context, cards []uuid.UUID) (map[uuid.UUID]uuid.UUID, error) {
 	holders := map[uuid.UUID]uuid.UUID{}
-	asked := map[uuid.UUID]bool{uuid.Nil: true}
+	asked := map[uuid.UUID]bool{uuid.Nil(): true}
 	for len(cards) > 0 {
 		for _, card := range cards {
 			asked[card] = true
@@ -144,7 +144,7 @@ func cycles(holders map[uuid.UUID]uuid.UUID) [][]uuid.UUID {
 	visited := map[uuid.UUID]bool{}
 	for card := range holders {
 		var path []uuid.UUID
-		for holders[card] != uuid.Nil && !visited[card] {
+		for holders[card] != uuid.Nil() && !visited[card] {
 			visited[card] = true
 			path = append(path, card)
 			card = holders[card]

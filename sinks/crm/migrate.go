@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/cenkalti/backoff/v5"
+	"github.com/cenkalti/backoff/v7"
 	"github.com/jackc/pgerrcode"
 	"github.com/jackc/pgx/v5/stdlib"
 	"github.com/pressly/goose/v3"
@@ -115,7 +115,7 @@ func (s *Sink) addVersionColumn(ctx context.Context) error {
 	if hasCode(err, pgerrcode.LockNotAvailable) {
 		return remedy.With(errors.New("a long transaction keeps "+s.tables.Clients+" locked"), "let it end and run `usersync migrate` again")
 	}
-	return postgres.Redact(err)
+	return postgres.Redact(backoff.LastError(err))
 }
 
 func (s *Sink) migrateOwnTables(ctx context.Context) error {

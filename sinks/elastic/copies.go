@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"net/http"
 	"time"
+	"uuid"
 
 	"github.com/elastic/go-elasticsearch/v8/esapi"
-	"github.com/google/uuid"
 	"github.com/segmentio/encoding/json"
 )
 
@@ -44,11 +44,11 @@ type Selection []byte
 // which follow each other cover the whole index.
 func Between(after, last uuid.UUID) Selection {
 	switch {
-	case after == uuid.Nil && last == uuid.Nil:
+	case after == uuid.Nil() && last == uuid.Nil():
 		return Selection(`{"match_all":{}}`)
-	case after == uuid.Nil:
+	case after == uuid.Nil():
 		return fmt.Appendf(nil, `{"bool":{"should":[{"range":{"UserId":{"lte":"%s"}}},{"bool":{"must_not":{"exists":{"field":"UserId"}}}}]}}`, last)
-	case last == uuid.Nil:
+	case last == uuid.Nil():
 		return fmt.Appendf(nil, `{"range":{"UserId":{"gt":"%s"}}}`, after)
 	}
 	return fmt.Appendf(nil, `{"range":{"UserId":{"gt":"%s","lte":"%s"}}}`, after, last)

@@ -11,9 +11,9 @@ import (
 	"slices"
 	"strconv"
 	"time"
+	"uuid"
 
 	"github.com/elastic/go-elasticsearch/v8/esapi"
-	"github.com/google/uuid"
 	"github.com/segmentio/encoding/json"
 
 	"github.com/usersync/usersync/internal/remedy"
@@ -110,14 +110,14 @@ func (s *Sink) CheckWritable(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	nobody := uuid.Nil.String()
+	nobody := uuid.Nil().String()
 	_, err = call[struct{}](ctx, s.transport, esapi.DeleteRequest{
 		Index: targets[0].Name, DocumentID: nobody, Routing: nobody, IfSeqNo: new(math.MaxInt32), IfPrimaryTerm: new(math.MaxInt32),
 	})
 	if err != nil && !hasStatus(err, http.StatusConflict) {
 		return err
 	}
-	_, err = s.findCopies(ctx, targets, []*sinks.Change{{Intent: sinks.Intent{Unsure: true}, Received: time.Now()}})
+	_, err = s.findCopies(ctx, targets, []*sinks.Change{{Unsure: true, Received: time.Now()}})
 	return err
 }
 

@@ -5,9 +5,9 @@ import (
 	"context"
 	"fmt"
 	"time"
+	"uuid"
 
 	"github.com/elastic/go-elasticsearch/v8/esapi"
-	"github.com/google/uuid"
 
 	"github.com/usersync/usersync/events"
 	"github.com/usersync/usersync/internal/pause"

@@ -4,9 +4,9 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"uuid"
 
 	"github.com/elastic/go-elasticsearch/v8/esapi"
-	"github.com/google/uuid"
 	"github.com/segmentio/encoding/json"
 
 	"github.com/usersync/usersync/internal/remedy"

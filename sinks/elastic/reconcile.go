@@ -4,8 +4,7 @@ import (
 	"context"
 	"slices"
 	"time"
-
-	"github.com/google/uuid"
+	"uuid"
 
 	"github.com/usersync/usersync/sinks"
 )
@@ -40,7 +39,7 @@ func (s *Sink) reconcile(ctx context.Context, ids []uuid.UUID, results map[uuid.
 		for i, id := range ids {
 			user, exists := users[id]
 			user.ID = id
-			batch[i] = &sinks.Change{User: user, Intent: sinks.Intent{Erase: !exists, Unsure: true}, Received: time.Now()}
+			batch[i] = &sinks.Change{User: user, Erase: !exists, Unsure: true, Received: time.Now()}
 		}
 		if err := sinks.Deliver(ctx, s, batch); err != nil {
 			outage = err

@@ -8,9 +8,9 @@ import (
 	"net/http"
 	"slices"
 	"time"
+	"uuid"
 
 	"github.com/elastic/go-elasticsearch/v8/esapi"
-	"github.com/google/uuid"
 
 	"github.com/usersync/usersync/events"
 	"github.com/usersync/usersync/sinks"
@@ -56,7 +56,7 @@ func (s *Sink) Write(ctx context.Context, batch []*sinks.Change) error {
 	if len(batch) == 1 && batch[0].User.InCompany() {
 		// The new document will be a dead letter. Those under other companies must go all the same.
 		departure := *batch[0]
-		departure.User.CompanyID = uuid.Nil
+		departure.User.CompanyID = uuid.Nil()
 		if err := s.write(ctx, targets, []*sinks.Change{&departure}); err != nil {
 			return err
 		}

@@ -21,7 +21,7 @@ func TestTheToolAndItsOracleShareNoCodeWithTheProduct(t *testing.T) {
 		dependencies, err := exec.Command("go", "list", "-deps", pkg).Output()
 		require.NoError(t, err)
 		var own []string
-		for _, path := range strings.Fields(string(dependencies)) {
+		for path := range strings.FieldsSeq(string(dependencies)) {
 			if name, found := strings.CutPrefix(path, module); found {
 				own = append(own, name)
 			}

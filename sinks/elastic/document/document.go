@@ -13,9 +13,9 @@ import (
 	"time"
 	"unicode"
 	"unicode/utf8"
+	"uuid"
 
 	"github.com/cespare/xxhash/v2"
-	"github.com/google/uuid"
 
 	"github.com/usersync/usersync/events"
 	"github.com/usersync/usersync/internal/names"

@@ -4,9 +4,9 @@ import (
 	"bytes"
 	"unicode"
 	"unicode/utf8"
+	"uuid"
 
 	"github.com/cespare/xxhash/v2"
-	"github.com/google/uuid"
 
 	"github.com/usersync/usersync/events"
 	"github.com/usersync/usersync/internal/names"

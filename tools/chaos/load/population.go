@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"math/rand/v2"
+	"strings"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -244,11 +245,12 @@ func (p *population) phone() string {
 func (p *population) surname() string {
 	syllables := [...]string{"ба", "ве", "го", "ду", "жи", "за", "ки", "ло", "му", "не", "по", "ра", "се", "ти", "фу", "ша"}
 	p.serial++
-	name := "Ко"
+	var name strings.Builder
+	name.WriteString("Ко")
 	for n := p.serial; n > 0; n /= len(syllables) {
-		name += syllables[n%len(syllables)]
+		name.WriteString(syllables[n%len(syllables)])
 	}
-	return name + "нов"
+	return name.String() + "нов"
 }
 
 func (p *population) oneIn(n int) bool { return p.random.IntN(n) == 0 }
