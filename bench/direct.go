@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"encoding/json/v2"
 	"fmt"
 	"net/http"
 	"os"
@@ -9,12 +10,12 @@ import (
 	"uuid"
 
 	"github.com/jackc/pgx/v5/pgxpool"
-	"github.com/segmentio/encoding/json"
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/usersync/usersync/events"
+	"github.com/usersync/usersync/internal/host"
 	"github.com/usersync/usersync/internal/postgres"
 	"github.com/usersync/usersync/sinks"
 	"github.com/usersync/usersync/sinks/crm"
@@ -125,7 +126,7 @@ func runOwnCeiling(ctx context.Context, s *site) (sample, error) {
 		return nil, err
 	}
 	defer pool.Close()
-	cards := crm.New(pool, crm.Tables{Clients: "crm.clients", Documents: "crm.client_search_documents"})
+	cards := crm.New(pool, crm.Schema{Clients: host.Table{Name: "crm.clients"}, Documents: host.Table{Name: "crm.client_search_documents"}})
 	return s.ceiling(ctx, crm.Batching.Size, func(batch []event) (task, error) {
 		changes := make([]*sinks.Change, len(batch))
 		for i, e := range batch {
@@ -175,7 +176,7 @@ func (s *site) readPlainly(ctx context.Context, pool *pgxpool.Pool, partition in
 
 func (s *site) writePlainly(ctx context.Context, pool *pgxpool.Pool, record *kgo.Record) error {
 	var message envelope
-	if err := json.Unmarshal(record.Value, &message); err != nil {
+	if err := json.Unmarshal(record.Value, &message, anyCase); err != nil {
 		return err
 	}
 	u := message.user()

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"encoding/json/v2"
 	"math"
 	"os/exec"
 	"slices"
@@ -9,7 +10,6 @@ import (
 	"uuid"
 
 	"github.com/jackc/pgx/v5"
-	"github.com/segmentio/encoding/json"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/usersync/usersync/internal/postgres"

@@ -3,6 +3,7 @@ package main
 import (
 	"bytes"
 	"context"
+	"encoding/json/v2"
 	"errors"
 	"fmt"
 	"io"
@@ -10,8 +11,6 @@ import (
 	"strings"
 	"time"
 	"uuid"
-
-	"github.com/segmentio/encoding/json"
 
 	"github.com/usersync/usersync/events"
 	"github.com/usersync/usersync/sinks/elastic/document"
@@ -68,11 +67,12 @@ func (x index) appendDocument(body []byte, u *events.User) ([]byte, error) {
 		return document.Append(body, u, time.Now()), nil
 	}
 	mailbox, _, _ := strings.Cut(u.Email, "@")
-	return json.Append(body, &plainDocument{
+	encoded, err := json.Marshal(&plainDocument{
 		UserID: u.ID, CompanyID: u.CompanyID, Version: u.Version, LastName: u.LastName, FirstName: u.FirstName, MiddleName: u.MiddleName,
 		NameTranslit: u.FirstName + " " + u.MiddleName + " " + u.LastName, PhoneDigits: u.Phone[1:], EmailPrefix: mailbox,
 		Type: u.Type, Status: u.Status, IsActive: u.IsActive(), SchemaVersion: 1, UpdatedAt: u.UpdatedAt, IndexedAt: time.Now(),
-	}, 0)
+	})
+	return append(body, encoded...), err
 }
 
 // bulkBody indexes the events' snapshots: with a version guard under usersync's mapping, and as Bento does under the plain one.
@@ -99,6 +99,8 @@ func (x index) bulk(ctx context.Context, body []byte) error {
 	return err
 }
 
+var anyCase = json.MatchCaseInsensitiveNames(true)
+
 type hit struct {
 	ID      uuid.UUID `json:"_id"`
 	Routing uuid.UUID `json:"_routing"`
@@ -117,7 +119,7 @@ type page struct {
 func (x index) search(ctx context.Context, path, format string, args ...any) (found page, err error) {
 	answer, err := request(ctx, http.MethodPost, x.engineURL+path, fmt.Appendf(nil, format, args...))
 	if err == nil {
-		err = json.Unmarshal(answer, &found)
+		err = json.Unmarshal(answer, &found, anyCase)
 	}
 	return found, err
 }

@@ -2,13 +2,13 @@ package main
 
 import (
 	"context"
+	"encoding/json/v2"
 	"errors"
 	"hash/crc32"
 	"slices"
 	"time"
 	"uuid"
 
-	"github.com/segmentio/encoding/json"
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"

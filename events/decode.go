@@ -1,18 +1,10 @@
 package events
 
 import (
-	"crypto/sha1"
+	"encoding/json/v2"
 	"strings"
 	"time"
 	"uuid"
-
-	"github.com/segmentio/encoding/json"
-)
-
-// The event that carries a snapshot, and the version of its contract.
-const (
-	UserUpserted    = "pin.identity.user-upserted"
-	ContractVersion = 1
 )
 
 // Kind says what a record is.
@@ -31,7 +23,12 @@ type Event struct {
 	MessageID uuid.UUID
 	CreatedAt time.Time // zero when unknown
 	User      User
+	Omitted   Omissions
 	Notes     Note
+	// OrUser is the other user whom a Tombstone's key can name.
+	OrUser uuid.UUID
+	// Passed describes an Other.
+	Passed Passed
 
 	// Fault is what makes the record useless to every processor. The ids that
 	// were read before it was found are still set.
@@ -41,152 +38,184 @@ type Event struct {
 	MembershipFault *Fault
 }
 
-// Decode reads a record in any spelling that the contract allows.
-func (r Rules) Decode(record Record) Event {
+// Passed is an event of a type that is no snapshot.
+type Passed struct {
+	Type string
+	// Listed is set for a type that the mapping ignores by name.
+	Listed bool
+	// LikeSnapshot is set if it has a name and a phone all the same.
+	LikeSnapshot bool
+}
+
+// Decode reads a record in any spelling that the contract and the mapping allow.
+func (r *Rules) Decode(record Record) Event {
 	var e Event
-	e.Fault = r.decode(record, &e)
+	if record.Value == nil {
+		named := UsersOfKey(record.Key)
+		e.Kind, e.User.ID, e.OrUser = Tombstone, named[0], named[1]
+		e.Fault = checkKey(record.Key, e.User.ID)
+		return e
+	}
+	var x reading
+	x.read(r, record)
+	defer x.release()
+	e.Fault = x.decode(record.Key, &e)
 	return e
 }
 
-func (r Rules) decode(record Record, e *Event) *Fault {
-	if record.Value == nil {
-		e.Kind = Tombstone
-		e.User.ID, _ = UserKey(record.Key)
-		return checkKey(record.Key, e.User.ID)
+func (x *reading) decode(key []byte, e *Event) *Fault {
+	fault := x.readType(e)
+	if fault != nil {
+		return fault
 	}
-
-	wire := wireEvents.Get().(*wireEvent)
-	defer func() {
-		*wire = wireEvent{}
-		wireEvents.Put(wire)
-	}()
-	unreadable := wire.parse(record.Value)
-	metadata := func(raw json.RawMessage, header string) string {
-		if text := strings.TrimSpace(scalar(raw)); text != "" {
-			return text
-		}
-		return record.Headers.Get(header)
-	}
-	eventType := metadata(wire.EventType, "EventType")
-	switch {
-	case !isText(wire.EventType):
-		return &Fault{CauseMissingEventType, "EventType is not text"}
-	case eventType != "" && !strings.EqualFold(eventType, UserUpserted):
-		e.Kind = Other
-		e.MessageID = messageID(metadata(wire.MessageID, "MessageId"))
-		e.User.ID, _ = UserKey(record.Key)
+	id, foreign := x.firstMetadata(FieldMessageID)
+	e.MessageID = messageID(id)
+	if e.Kind == Other {
+		e.User.ID = UsersOfKey(key)[0]
+		e.Passed.LikeSnapshot = x.field(FieldFirstName) != absent && x.field(FieldPhone) != absent
 		return nil
-	case unreadable != nil:
-		return unreadable
-	case eventType == "":
-		return &Fault{CauseMissingEventType, "neither the value nor the headers have an EventType"}
+	}
+	if e.MessageID == uuid.Nil() {
+		return &Fault{Cause: CauseMissingMessageID, Reason: "neither the value nor the headers have a MessageId" + orMap}
+	}
+	createdAt, _ := x.firstMetadata(FieldCreatedAt)
+	e.CreatedAt, e.Notes = timestamp(createdAt)
+	// Other people's envelopes have no place for a ContractVersion.
+	if text, _ := x.firstMetadata(FieldContractVersion); text != "" || !foreign {
+		if version, ok := wholeNumber(text); !ok || version != ContractVersion {
+			e.Notes |= NoteContractMismatch
+		}
 	}
 
-	if e.MessageID = messageID(metadata(wire.MessageID, "MessageId")); e.MessageID == uuid.Nil() {
-		return &Fault{CauseMissingMessageID, "neither the value nor the headers have a MessageId"}
+	var values payloadValues
+	for f := range values {
+		if values[f] = x.field(Field(f)); values[f] == absent {
+			e.Omitted.Absent |= Field(f).Set() & Content
+		}
 	}
-	e.CreatedAt, e.Notes = timestamp(metadata(wire.CreatedAt, "CreatedAt"))
-	if version, ok := wholeNumber(metadata(wire.ContractVersion, "ContractVersion")); !ok || version != ContractVersion {
-		e.Notes |= NoteContractMismatch
-	}
-
-	payload := &wire.Payload
-	if payload.UserID == nil {
-		payload = &wire.wirePayload
-	}
-	if fault := readIdentity(payload, &e.User); fault != nil {
+	if fault := x.readIdentity(&values, &e.User); fault != nil {
 		return fault
 	}
-	if fault := checkKey(record.Key, e.User.ID); fault != nil {
-		return fault
+	if view(key) != x.text(values[FieldUserID]) {
+		if fault := checkKey(key, e.User.ID); fault != nil {
+			return fault
+		}
 	}
-	e.MembershipFault = readMembership(payload, e)
-	e.Notes |= r.Normalize(&e.User)
+	e.MembershipFault = x.readMembership(&values, e)
+	e.Notes |= x.rules.Normalize(&e.User)
+	if o := &e.Omitted; o.Absent != 0 {
+		o.Doubtful = o.Absent & ((FieldLastName.Set()|x.lookalikes())&^x.rules.optional | FieldStatus.Set())
+		if o.Absent.Has(FieldStatus) {
+			e.Notes &^= NoteUnknownStatus
+		}
+	}
 	return nil
 }
 
-// messageID keeps a GUID and derives one from any other text, which could
-// hold anything and so must not reach a log.
-func messageID(text string) uuid.UUID {
-	if id, err := uuid.Parse(text); err == nil {
-		return id
+const orMap = "; if it has another name, give its place under events.fields in the mapping file (USERSYNC_MAPPING)"
+
+// readType sets the event's Kind. An event of another type owes nothing to the
+// payload's shape. Of several types, as MassTransit sends, the first that is listed decides.
+func (x *reading) readType(e *Event) (fault *Fault) {
+	var snapshot bool
+	x.metadata(FieldEventType, func(value ref, _ bool) bool {
+		types := []string{x.text(value)}
+		switch {
+		case x.kind(value) == '[':
+			var list []string
+			_ = json.Unmarshal(bytesOf(types[0]), &list) // what is no list of text has no types
+			types = list
+		case x.kind(value) != '"':
+			types = nil
+		case strings.Contains(types[0], ";"):
+			types = strings.Split(types[0], ";")
+		}
+		if len(types) == 0 {
+			fault = &Fault{Cause: CauseMissingEventType, Reason: "EventType is not text"}
+			return false
+		}
+		for _, eventType := range types {
+			if eventType = trimmed(eventType); listsType(x.rules.upserted, eventType) {
+				snapshot = true
+				return false
+			} else if listed := listsType(x.rules.ignored, eventType); listed || e.Kind != Other {
+				if e.Kind, e.Passed = Other, (Passed{Type: eventType, Listed: listed}); listed {
+					return false
+				}
+			}
+		}
+		return true
+	})
+	if snapshot {
+		e.Kind, e.Passed = Upsert, Passed{}
 	}
-	if text == "" {
-		return uuid.Nil()
+	switch {
+	case e.Kind == Other:
+		return nil
+	case fault != nil:
+		return fault
+	case x.fault != nil:
+		return x.fault
+	case !snapshot && !x.rules.untyped:
+		return &Fault{Cause: CauseMissingEventType, Reason: "neither the value nor the headers have an EventType" + orMap}
 	}
-	// Version 5 of RFC 9562 in its OID namespace. Inbox marks and table rows hold the result.
-	sum := sha1.Sum(append(oidNamespace[:], text...))
-	sum[6], sum[8] = sum[6]&0x0f|0x50, sum[8]&0x3f|0x80
-	return uuid.UUID(sum[:16])
+	return nil
 }
 
-var oidNamespace = uuid.MustParse("6ba7b812-9dad-11d1-80b4-00c04fd430c8")
+type payloadValues [FieldMessageID]ref
 
-// optionalID reads a GUID that may be absent, which gives uuid.Nil.
-func optionalID(raw json.RawMessage) (uuid.UUID, bool) {
-	text := bareText(raw)
-	if len(text) == 0 || string(raw) == "null" {
-		return uuid.Nil(), true
-	}
-	id, err := uuid.Parse(view(text))
-	if err != nil {
-		return uuid.Nil(), false
-	}
-	return id, true
-}
-
-func readIdentity(p *wirePayload, u *User) *Fault {
+func (x *reading) readIdentity(v *payloadValues, u *User) *Fault {
 	var ok bool
-	if u.ID, ok = optionalID(p.UserID); !ok {
-		return &Fault{CauseInvalidUserID, "UserId is not a GUID"}
+	if u.ID, ok = optionalID(x.text(v[FieldUserID])); !ok {
+		return &Fault{Cause: CauseInvalidUserID, Reason: "UserId is not a GUID"}
 	}
 	if u.ID == uuid.Nil() {
-		return &Fault{CauseMissingUserID, "the payload has no UserId"}
+		return &Fault{Cause: CauseMissingUserID, Reason: "the payload has no UserId" + orMap}
 	}
-	version, ok := wholeNumber(scalar(p.Version))
-	if !ok || version < 1 {
-		return &Fault{CauseInvalidVersion, "Version must be a whole number, 1 or more"}
+	version, ok := wholeNumber(x.text(v[FieldVersion]))
+	switch {
+	case v[FieldVersion] == absent:
+		return &Fault{Cause: CauseInvalidVersion, Reason: "the payload has no Version" + orMap}
+	case !ok || version < 1:
+		return &Fault{Cause: CauseInvalidVersion, Reason: "Version must be a whole number, 1 or more"}
 	}
 	u.Version = version
-	if !isText(p.Name.FirstName) || !isText(p.Name.MiddleName) || !isText(p.Name.LastName) {
-		return &Fault{CauseUnreadable, "a part of Name is not text"}
+	if whole := x.kind(x.member(x.payload, nameField)); v[FieldFirstName] == absent && whole != '{' && whole != 'n' {
+		return &Fault{Cause: CauseUnreadable, Reason: "Name must be a JSON object"}
 	}
-	u.FirstName, u.MiddleName, u.LastName = scalar(p.Name.FirstName), scalar(p.Name.MiddleName), scalar(p.Name.LastName)
-	u.Phone = scalar(p.PhoneNumber)
+	if !x.isText(v[FieldFirstName]) || !x.isText(v[FieldMiddleName]) || !x.isText(v[FieldLastName]) {
+		return &Fault{Cause: CauseUnreadable, Reason: "a part of Name is not text"}
+	}
+	u.FirstName, u.MiddleName, u.LastName = x.text(v[FieldFirstName]), x.text(v[FieldMiddleName]), x.text(v[FieldLastName])
+	if x.kind(v[FieldPhone]) != '{' && x.kind(v[FieldPhone]) != '[' { // whose JSON could pass for a number with stray characters
+		u.Phone = x.text(v[FieldPhone])
+	}
 	return nil
 }
 
-func readMembership(p *wirePayload, e *Event) *Fault {
+func (x *reading) readMembership(v *payloadValues, e *Event) *Fault {
 	u := &e.User
-	u.Email, u.Type, u.Status = scalar(p.Email), scalar(p.Type), scalar(p.Status)
+	status, statusOK := x.enum(v[FieldStatus])
+	userType, typeOK := x.enum(v[FieldType])
+	u.Email, u.Type, u.Status = x.text(v[FieldEmail]), userType, status
 	var note Note
-	u.UpdatedAt, note = timestamp(scalar(p.UpdatedAt))
+	u.UpdatedAt, note = timestamp(x.text(v[FieldUpdatedAt]))
 	e.Notes |= note
 
 	var ok bool
-	switch u.CompanyID, ok = optionalID(p.CompanyID); {
+	switch u.CompanyID, ok = optionalID(x.text(v[FieldCompanyID])); {
 	case !ok:
-		return &Fault{CauseInvalidCompanyID, "CompanyId is not a GUID"}
-	case isNumber(u.Status):
-		return &Fault{CauseNumericEnum, "Status is a number; the producer must write enums by name"}
-	case isNumber(u.Type):
-		return &Fault{CauseNumericEnum, "Type is a number; the producer must write enums by name"}
-	case !isText(p.Status) || !isText(p.Type) || !isText(p.Email):
-		return &Fault{CauseUnreadable, "Status, Type and Email must be text"}
+		return &Fault{Cause: CauseInvalidCompanyID, Reason: "CompanyId is not a GUID"}
+	case !statusOK || !typeOK || !x.isText(v[FieldEmail]):
+		return &Fault{Cause: CauseUnreadable, Reason: "Email must be text, and Status and Type text or numbers"}
 	}
-	return nil
+	return x.rules.NameEnums(u)
 }
 
-func isNumber(text string) bool {
-	return text != "" && text[0] <= '9' && strings.Trim(text, "-.0123456789") == ""
-}
-
-func checkKey(key []byte, user uuid.UUID) *Fault {
-	if len(key) == 0 {
-		return &Fault{CauseMissingKey, "the record has no key, so its order among the user's events is unknown"}
+// enum returns an enum's name or number. An enum class is written as an object with both.
+func (x *reading) enum(value ref) (text string, ok bool) {
+	if named := x.member(value, nameField); named != absent {
+		value = named
 	}
-	if id, ok := UserKey(key); !ok || id != user {
-		return &Fault{CauseKeyMismatch, "the key is not the UserId as text"}
-	}
-	return nil
+	return x.text(value), !strings.Contains("{[tf", string(x.kind(value)))
 }

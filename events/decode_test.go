@@ -16,12 +16,12 @@ const (
 	payload = `{"UserId":"` + userID + `","Version":5,"Name":{"FirstName":"Юлия","MiddleName":null,"LastName":"Щукина"},` +
 		`"PhoneNumber":"+79161234567","Email":"y@example.com","Type":"Agent","Status":"Active",` +
 		`"CompanyId":"1b2c3d4e-0000-4000-8000-00000000000a","UpdatedAt":"2027-03-04T10:00:00Z"}`
-	envelope = `{"MessageId":"9e8d7c6b-5a49-4837-a625-140f3e2d1c0b","EventType":"pin.identity.user-upserted","ContractVersion":1,` +
+	plain = `{"MessageId":"9e8d7c6b-5a49-4837-a625-140f3e2d1c0b","EventType":"pin.identity.user-upserted","ContractVersion":1,` +
 		`"CreatedAt":"2027-03-04T10:00:00Z","Payload":` + payload + `}`
 )
 
 var (
-	russian = Rules{region: "RU"}
+	russian = rulesFor(Mapping{})
 	clean   = Event{
 		MessageID: uuid.MustParse("9e8d7c6b-5a49-4837-a625-140f3e2d1c0b"), CreatedAt: time.Date(2027, 3, 4, 10, 0, 0, 0, time.UTC),
 		User: User{
@@ -32,11 +32,19 @@ var (
 	}
 )
 
+func rulesFor(m Mapping) *Rules {
+	rules, err := NewRules("RU", m)
+	if err != nil {
+		panic(err)
+	}
+	return rules
+}
+
 // respelled decodes the envelope after replacing pairs of texts in it.
 func respelled(t *testing.T, pairs ...string) Event {
 	t.Helper()
-	require.Contains(t, envelope, pairs[0])
-	return russian.Decode(Record{Key: []byte(userID), Value: []byte(strings.NewReplacer(pairs...).Replace(envelope))})
+	require.Contains(t, plain, pairs[0])
+	return russian.Decode(Record{Key: []byte(userID), Value: []byte(strings.NewReplacer(pairs...).Replace(plain))})
 }
 
 func TestSpellingsOfOneEventDecodeAlike(t *testing.T) {
@@ -48,7 +56,6 @@ func TestSpellingsOfOneEventDecodeAlike(t *testing.T) {
 		{`"+79161234567"`, `79161234567`},
 		{"+79161234567", "8 (916) 123-45-67"},
 		{"UserId", "userId", "Payload", "payload", "FirstName", "firstName", "MessageId", "messageID"},
-		{`"MiddleName":null,`, ""},
 		{`"MiddleName":null`, `"MiddleName":""`},
 		{userID, strings.ToUpper(userID)},
 		{userID, "{" + userID + "}"},
@@ -82,7 +89,7 @@ func TestMetadataMayComeInHeadersOfAnyCase(t *testing.T) {
 
 func TestAHeaderOfAnotherTypeExcusesAnyValue(t *testing.T) {
 	event := russian.Decode(Record{Value: []byte{0xff, 0}, Headers: Headers{{[]byte("EventType"), []byte("pin.identity.user-blocked")}}})
-	require.Equal(t, Event{Kind: Other}, event)
+	require.Equal(t, Event{Kind: Other, Passed: Passed{Type: UserBlocked, Listed: true}}, event)
 }
 
 func TestDotNetDefaultsMeanUnknown(t *testing.T) {
@@ -130,7 +137,7 @@ func TestFaultsNameTheirCause(t *testing.T) {
 }
 
 func FuzzDecode(f *testing.F) {
-	for _, seed := range []string{envelope, payload, "", "null", `{"Payload":{"Name":{"FirstName":"\ud800\u0000"}}}`, `{"EventType":[[[`} {
+	for _, seed := range []string{plain, payload, "", "null", `{"Payload":{"Name":{"FirstName":"\ud800\u0000"}}}`, `{"EventType":[[[`} {
 		f.Add([]byte(userID), []byte(seed), "1")
 	}
 	f.Fuzz(func(t *testing.T, key, value []byte, header string) {
@@ -141,9 +148,9 @@ func FuzzDecode(f *testing.F) {
 			return
 		}
 		u := event.User
-		named, _ := UserKey(key)
+		named := UsersOfKey(key)
 		require.True(t, json.Valid([]byte(strings.TrimSpace(strings.TrimPrefix(string(value), "\uFEFF")))), "accepted what is not JSON")
-		require.True(t, u.ID == named && u.Version >= 1 && event.MessageID != uuid.Nil())
+		require.True(t, (u.ID == named[0] || u.ID == named[1]) && u.Version >= 1 && event.MessageID != uuid.Nil())
 		require.True(t, u.Phone == "" || isE164(u.Phone))
 		for _, text := range []string{u.FirstName, u.MiddleName, u.LastName, u.Type, u.Status} {
 			require.True(t, utf8.ValidString(text) && !strings.Contains(text, "\x00") && utf8.RuneCountInString(text) <= MaxNameLength, "%q", text)
@@ -155,7 +162,7 @@ func FuzzDecode(f *testing.F) {
 }
 
 func BenchmarkDecode(b *testing.B) {
-	record := Record{Key: []byte(userID), Value: []byte(envelope)}
+	record := Record{Key: []byte(userID), Value: []byte(plain)}
 	for b.Loop() {
 		russian.Decode(record)
 	}

@@ -17,6 +17,7 @@ const (
 	CauseMissingKey       Cause = "MISSING_KEY"
 	CauseKeyMismatch      Cause = "KEY_MISMATCH"
 	CauseEmptyFirstName   Cause = "EMPTY_FIRST_NAME"
+	CauseMissingField     Cause = "MISSING_FIELD"
 	CauseInvalidPhone     Cause = "INVALID_PHONE"
 	CauseInvalidCompanyID Cause = "INVALID_COMPANY_ID"
 	CauseNumericEnum      Cause = "NUMERIC_ENUM"
@@ -33,6 +34,8 @@ const (
 type Fault struct {
 	Cause  Cause
 	Reason string
+	// Lost are the fields of a CauseMissingField.
+	Lost Fields
 }
 
 func (f *Fault) Error() string { return string(f.Cause) + ": " + f.Reason }

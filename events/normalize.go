@@ -1,7 +1,6 @@
 package events
 
 import (
-	"fmt"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -15,24 +14,9 @@ const (
 	MaxEmailLength = 320
 )
 
-// Rules turn what producers and the source table hold into clean snapshots.
-type Rules struct {
-	region string
-}
-
-// NewRules returns the rules for phone numbers dialled from region, an ISO
-// 3166 code such as RU.
-func NewRules(region string) (Rules, error) {
-	region = strings.ToUpper(region)
-	if !phonenumbers.GetSupportedRegions()[region] {
-		return Rules{}, fmt.Errorf("unknown phone region %q: use an ISO 3166 code such as RU", region)
-	}
-	return Rules{region: region}, nil
-}
-
 // Normalize cleans u in place and reports what it had to change. Events and
 // source rows both pass through it, so that they compare equal.
-func (r Rules) Normalize(u *User) Note {
+func (r *Rules) Normalize(u *User) Note {
 	var notes Note
 	for _, part := range [...]*string{&u.FirstName, &u.MiddleName, &u.LastName, &u.Type, &u.Status} {
 		notes |= cleanText(part, MaxNameLength)
@@ -75,7 +59,7 @@ func enumName(name string) string {
 }
 
 // Phone returns text in E.164, or "" if it is not a phone number.
-func (r Rules) Phone(text string) string {
+func (r *Rules) Phone(text string) string {
 	// Nearly every number is a Russian mobile in E.164, which parsePhone returns
 	// unchanged at the price of all the rest of a record's handling.
 	if len(text) == len("+79001234567") && strings.HasPrefix(text, "+79") && isE164(text) {
@@ -84,7 +68,8 @@ func (r Rules) Phone(text string) string {
 	return r.parsePhone(text)
 }
 
-func (r Rules) parsePhone(text string) string {
+func (r *Rules) parsePhone(text string) string {
+	text = plainPhone(text)
 	number, err := phonenumbers.Parse(text, r.region)
 	if err != nil {
 		return ""
@@ -92,11 +77,27 @@ func (r Rules) parsePhone(text string) string {
 	e164 := phonenumbers.Format(number, phonenumbers.E164)
 	// The library lags behind new ranges, so a number of possible length passes
 	// too, but only untouched: lenient parsing can yield someone else's number.
-	if e164 == strings.TrimSpace(text) && phonenumbers.IsPossibleNumberWithReason(number) == phonenumbers.IS_POSSIBLE {
+	if e164 == text && phonenumbers.IsPossibleNumberWithReason(number) == phonenumbers.IS_POSSIBLE {
 		return e164
 	}
 	if !phonenumbers.IsValidNumber(number) {
 		return ""
 	}
 	return e164
+}
+
+// plainPhone drops what cannot be seen, and the punctuation round a number. It never drops a letter or a digit.
+func plainPhone(text string) string {
+	text = strings.Map(func(r rune) rune {
+		switch {
+		case unicode.IsSpace(r):
+			return ' '
+		case isUnseen(r) || unicode.Is(unicode.Variation_Selector, r):
+			return -1
+		case unicode.Is(unicode.Dash, r):
+			return '-'
+		}
+		return r
+	}, text)
+	return strings.TrimFunc(text, func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsNumber(r) && r != '+' && r != '＋' })
 }

@@ -31,10 +31,10 @@ func TestPhonesAreNormalisedAndNeverGuessed(t *testing.T) {
 }
 
 func TestTheRegionDecidesNationalNumbers(t *testing.T) {
-	rules, err := NewRules("by")
+	rules, err := NewRules("by", Mapping{})
 	require.NoError(t, err)
 	require.Equal(t, "+375294911911", rules.Phone("8 029 491-19-11"))
-	_, err = NewRules("Russia")
+	_, err = NewRules("Russia", Mapping{})
 	require.ErrorContains(t, err, "ISO 3166")
 }
 

@@ -2,8 +2,8 @@ package events
 
 import (
 	"bytes"
+	"encoding/base64"
 	"slices"
-	"strings"
 	"uuid"
 )
 
@@ -26,35 +26,51 @@ type Headers []Header
 
 // Get returns the last header of that name as text, or "". Letter case,
 // hyphens and underscores in the name do not matter.
-func (h Headers) Get(name string) string {
-	for _, v := range slices.Backward(h) {
-		if sameName(string(v.Key), name) {
-			return string(bareText(v.Value))
+func (h Headers) Get(name string) string { return string(withoutMargins(h.value(nameOf(name)))) }
+
+func (h Headers) value(n name) []byte {
+	for _, header := range slices.Backward(h) {
+		if nameOf(view(header.Key)) == n {
+			return header.Value
 		}
 	}
-	return ""
+	return nil
 }
 
-var nameSeparators = strings.NewReplacer("-", "", "_", "")
+// KeyUsers are the users whom a record key can name. The second is set only for
+// 16 raw bytes, which .NET writes in one order and everyone else in another.
+type KeyUsers [2]uuid.UUID
 
-func sameName(a, b string) bool {
-	return strings.EqualFold(nameSeparators.Replace(a), nameSeparators.Replace(b))
-}
-
-var byteOrderMark = []byte("\uFEFF")
-
-// bareText strips what serializers put around a key or a header value.
-func bareText(b []byte) []byte {
-	if n := len(b); n > 0 && isAlphanumeric(b[0]) && isAlphanumeric(b[n-1]) {
-		return b
+// UsersOfKey reads a record key. Both users are uuid.Nil if it names nobody.
+func UsersOfKey(key []byte) KeyUsers {
+	const size = len(uuid.UUID{})
+	if len(key) != size {
+		text := unwrappedText(key)
+		if id, ok := parseGUID(text); ok {
+			return KeyUsers{id}
+		}
+		if decoded, err := base64.StdEncoding.DecodeString(text); err == nil {
+			key = decoded
+		} else {
+			key, _ = unframe(key)
+		}
 	}
-	return bytes.TrimSpace(bytes.Trim(bytes.TrimSpace(bytes.TrimPrefix(b, byteOrderMark)), `"`))
+	if len(key) != size || !bytes.ContainsFunc(key, func(r rune) bool { return r < ' ' || r > '~' }) {
+		return KeyUsers{}
+	}
+	dotnet := uuid.UUID(key)
+	slices.Reverse(dotnet[:4])
+	slices.Reverse(dotnet[4:6])
+	slices.Reverse(dotnet[6:8])
+	return KeyUsers{dotnet, uuid.UUID(key)}
 }
 
-func isAlphanumeric(c byte) bool { return c-'0' < 10 || (c|0x20)-'a' < 26 }
-
-// UserKey returns the user whom a record key names.
-func UserKey(key []byte) (uuid.UUID, bool) {
-	id, err := uuid.Parse(view(bareText(key)))
-	return id, err == nil && id != uuid.Nil()
+func checkKey(key []byte, user uuid.UUID) *Fault {
+	if len(key) == 0 {
+		return &Fault{Cause: CauseMissingKey, Reason: "the record has no key, so its order among the user's events is unknown"}
+	}
+	if named := UsersOfKey(key); user == uuid.Nil() || named[0] != user && named[1] != user {
+		return &Fault{Cause: CauseKeyMismatch, Reason: "the key is not the UserId, as text or as 16 bytes"}
+	}
+	return nil
 }

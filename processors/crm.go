@@ -17,7 +17,11 @@ func screenForCards(e *events.Event) sinks.Result {
 	case e.Fault != nil:
 		return failed(e.Fault)
 	}
-	if fault := CardFault(&e.User); fault != nil {
+	fault, lost := CardFault(&e.User), e.Omitted.Doubtful&events.CardContent
+	if lost != 0 && (fault == nil || lost != events.FieldLastName.Set()) {
+		fault = events.MissingField(lost)
+	}
+	if fault != nil {
 		return failed(fault)
 	}
 	return sinks.Result{}

@@ -55,6 +55,8 @@ func judge(e *events.Event, at Place, row *tables.Row) (Decision, tables.Verdict
 		return Decision{Skipped: sinks.SkippedStale}, verdict
 	case tables.Newer:
 		row.Advance(snapshot)
+	case tables.Reread:
+		row.MoveTo(snapshot.Company) // a corrected mapping reads the same record differently
 	}
 	return Decision{
 		// A reread row is saved again, so that a replay also mends the table topic.

@@ -27,6 +27,9 @@ func decideDocument(e *events.Event, at Place, row *tables.Row) Decision {
 	if e.Kind == events.Tombstone {
 		return decideErasure(&e.User, at, row)
 	}
+	if e.Omitted.Absent.Has(events.FieldCompanyID) {
+		e.User.CompanyID = row.Company // until the source says whether the user has left
+	}
 	before := *row
 	decision, verdict := judge(e, at, row)
 	intent := &decision.Intent

@@ -29,12 +29,13 @@ type entry struct {
 	// since is when the first of the records that it stands for was received.
 	since time.Duration
 
+	omitted               events.Omissions
 	stream                Stream
 	reread, erase, unsure bool
 	superseding           bool
 	hasExtras             bool
 	textSize              uint8
-	text                  [129]byte
+	text                  [125]byte
 }
 
 // extras are what few changes have.
@@ -51,21 +52,17 @@ type packed struct {
 	extras extras
 }
 
-func textsOf(u *events.User) [7]*string {
-	return [...]*string{&u.FirstName, &u.MiddleName, &u.LastName, &u.Phone, &u.Email, &u.Type, &u.Status}
-}
-
 func (p *packed) pack(c *Change) {
 	u := &c.User
 	*p = packed{entry{
 		user: u.ID, message: c.MessageID, company: u.CompanyID, version: u.Version, sourceOffset: c.SourceOffset, offset: c.Position.Offset,
 		createdAt: c.CreatedAt.UnixMilli(), updatedAt: u.UpdatedAt.UnixMilli(), received: c.Received.Sub(epoch),
-		stream: c.Position.Stream, reread: c.Reread, erase: c.Erase, unsure: c.Unsure, superseding: c.Superseding,
+		omitted: c.Omitted, stream: c.Position.Stream, reread: c.Reread, erase: c.Erase, unsure: c.Unsure, superseding: c.Superseding,
 	}, extras{vacated: c.Vacated, span: c.Span}}
 	p.since, p.holds[p.stream] = p.received, p.offset+1
 
 	text := p.text[:0]
-	for _, part := range textsOf(u) {
+	for _, part := range u.Texts() {
 		text = append(append(text, *part...), textSeparator...)
 	}
 	if len(text) <= len(p.text) {
@@ -79,7 +76,7 @@ func (p *packed) pack(c *Change) {
 func (p *packed) unpack(c *Change, withText bool) {
 	*c = Change{
 		User:      events.User{ID: p.user, Version: p.version, CompanyID: p.company, UpdatedAt: time.UnixMilli(p.updatedAt).UTC()},
-		MessageID: p.message, SourceOffset: p.sourceOffset, Position: Position{p.stream, p.offset},
+		MessageID: p.message, Omitted: p.omitted, SourceOffset: p.sourceOffset, Position: Position{p.stream, p.offset},
 		Reread: p.reread, Erase: p.erase, Unsure: p.unsure, Vacated: p.extras.vacated, Superseding: p.superseding,
 		CreatedAt: time.UnixMilli(p.createdAt).UTC(), Received: epoch.Add(p.received), Span: p.extras.span,
 	}
@@ -87,7 +84,7 @@ func (p *packed) unpack(c *Change, withText bool) {
 		return
 	}
 	rest := string(p.text[:p.textSize]) + p.extras.text
-	for _, text := range textsOf(&c.User) {
+	for _, text := range c.User.Texts() {
 		*text, rest, _ = strings.Cut(rest, textSeparator)
 	}
 }

@@ -70,6 +70,9 @@ type Change struct {
 	MessageID uuid.UUID
 	// SourceOffset is the offset in the source topic, for a redriven record too.
 	SourceOffset int64
+	// Omitted are the fields that the event did not have, and Lost those that it turned out to need.
+	Omitted events.Omissions
+	Lost    events.Fields
 
 	Intent
 	// Superseding is set when the change stands in for an earlier one that was dropped unwritten.

@@ -80,7 +80,7 @@ func (r *Row) Judge(s Snapshot) Verdict {
 func (r *Row) Advance(s Snapshot) {
 	r.Version, r.Offset, r.Deleted = s.Version, s.Offset, false
 	r.Messages = prepend(r.Messages, digest(s.MessageID), maxMessages)
-	r.moveTo(s.Company)
+	r.MoveTo(s.Company)
 }
 
 // Erase marks the user deleted by the null value at offset, and reports false
@@ -91,7 +91,7 @@ func (r *Row) Erase(offset int64) bool {
 		return false
 	}
 	r.Offset, r.Deleted = offset, true
-	r.moveTo(uuid.Nil())
+	r.MoveTo(uuid.Nil())
 	return true
 }
 
@@ -100,7 +100,8 @@ func (r *Row) Compare(other *Row) int {
 	return cmp.Or(cmp.Compare(r.Version, other.Version), cmp.Compare(r.Offset, other.Offset))
 }
 
-func (r *Row) moveTo(company uuid.UUID) {
+// MoveTo makes the company the row's, and its present one a former one.
+func (r *Row) MoveTo(company uuid.UUID) {
 	if company == r.Company {
 		return
 	}

@@ -9,8 +9,6 @@ import (
 	"uuid"
 
 	"github.com/lovoo/goka/storage"
-
-	"github.com/usersync/usersync/events"
 )
 
 const (
@@ -51,7 +49,9 @@ type Store struct {
 	unflushed int
 	recovered bool
 	// shadowed users have an old row last in the changelog.
-	shadowed map[uuid.UUID]bool
+	shadowed  map[uuid.UUID]bool
+	boundKey  string
+	boundUser uuid.UUID
 }
 
 // OpenStore opens the store in dir, with about memory bytes for its buffers.
@@ -71,25 +71,33 @@ func OpenStore(dir string, memory int, changelog Changelog) (*Store, error) {
 	}, nil
 }
 
-// userOf reads a key in any spelling that a producer may use.
-func userOf(key string) (uuid.UUID, error) {
-	if user, err := uuid.Parse(key); err == nil {
-		return user, nil // with no copy of the key
+// Bind makes Get and Set take a record's key for the user, however the producer wrote it, until the next Bind.
+func (s *Store) Bind(key string, user uuid.UUID) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.boundKey, s.boundUser = key, user
+}
+
+// userOf needs the lock.
+func (s *Store) userOf(key string) (uuid.UUID, error) {
+	if key == s.boundKey && key != "" {
+		return s.boundUser, nil
 	}
-	if user, ok := events.UserKey([]byte(key)); ok {
-		return user, nil
+	user, err := uuid.Parse(key)
+	if err != nil {
+		return user, errDamagedRow
 	}
-	return uuid.Nil(), errDamagedRow
+	return user, nil
 }
 
 // Get implements storage.Storage. It returns nil for a user who has no row.
 func (s *Store) Get(key string) ([]byte, error) {
-	user, err := userOf(key)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	user, err := s.userOf(key)
 	if err != nil {
 		return nil, err
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
 	return s.get(user)
 }
 
@@ -106,12 +114,12 @@ func (s *Store) get(user uuid.UUID) ([]byte, error) {
 
 // Set implements storage.Storage. After recovery the cache grows until the next Publish.
 func (s *Store) Set(key string, row []byte) error {
-	user, err := userOf(key)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	user, err := s.userOf(key)
 	if err != nil {
 		return err
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
 	if s.recovered {
 		s.cache.put(user, row, unpublished)
 		return nil
@@ -241,12 +249,12 @@ func (s *Store) Close() (err error) {
 
 // Delete implements storage.Storage. Only an operator's null value in the table topic gets here.
 func (s *Store) Delete(key string) error {
-	user, err := userOf(key)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	user, err := s.userOf(key)
 	if err != nil {
 		return nil // no row has such a key
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
 	delete(s.cache.slots, user)
 	delete(s.shadowed, user)
 	return s.disk.db.Delete(user[:], nil)

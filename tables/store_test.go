@@ -6,7 +6,6 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
-	"strings"
 	"testing"
 	"uuid"
 
@@ -137,7 +136,8 @@ func TestOnlyTheNewestRowIsPublishedHoweverItsKeyWasSpelled(t *testing.T) {
 	store, _ := changelog.recover(t, t.TempDir())
 	defer store.Close()
 	require.NoError(t, store.Set(user.String(), rowAt(1)))
-	require.NoError(t, store.Set(`"`+strings.ToUpper(user.String())+`"`, rowAt(2)))
+	store.Bind(string(user[:]), user)
+	require.NoError(t, store.Set(string(user[:]), rowAt(2)))
 	require.NoError(t, store.Set(id(2).String(), rowAt(1)))
 	require.Empty(t, changelog.rows)
 	for range 2 {

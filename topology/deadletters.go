@@ -39,7 +39,7 @@ type DeadLetter struct {
 // DeadLetters returns a group's dead letters that have not been redriven since
 // they were written, oldest first. A record that failed more than once, as it
 // does in a replay, is listed once.
-func (c *Cluster) DeadLetters(ctx context.Context, g Group, rules events.Rules) ([]DeadLetter, error) {
+func (c *Cluster) DeadLetters(ctx context.Context, g Group, rules *events.Rules) ([]DeadLetter, error) {
 	latest := map[sinks.Origin]DeadLetter{}
 	err := c.scanTopic(ctx, g.DeadLetters(), nil, func(message *sarama.ConsumerMessage) {
 		letter, ok := sinks.DecodeLetter(recordOf(message))
@@ -48,7 +48,7 @@ func (c *Cluster) DeadLetters(ctx context.Context, g Group, rules events.Rules) 
 		}
 		event := rules.Decode(letter.Record)
 		if event.User.ID == uuid.Nil() {
-			event.User.ID, _ = events.UserKey(letter.Record.Key)
+			event.User.ID = events.UsersOfKey(letter.Record.Key)[0]
 		}
 		latest[letter.Origin] = DeadLetter{
 			Source: letter.Origin, Code: letter.Code, Message: letter.Message, Time: message.Timestamp.UTC(), Truncated: letter.Cut,

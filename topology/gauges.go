@@ -23,18 +23,20 @@ func (r *Runner) registerGauges(registry prometheus.Registerer) {
 		paused    = describe("paused_partitions", "Owned partitions that wait for an outage to end.")
 		gaps      = describe("retention_gaps", "Owned partitions that lost unread records to retention in the last day.")
 		flooded   = describe("dead_letter_flood", "1 while dead letters come at a sustained rate.")
+		blind     = describe("input_alarm", "1 while events are ignored for their type, or lack a field that they should have.")
 		lag       = describe("partition_lag", "Records after the committed offset, by the broker. Every replica reports every partition.", "partition")
 		committed = describe("partition_committed_offset", "The group's committed offset.", "partition")
 	)
 	telemetry.Labelled(registry, r.Processor.Name).MustRegister(prometheus.CollectorFunc(func(out chan<- prometheus.Metric) {
 		status := r.Status()
-		counts := map[*prometheus.Desc]float64{joined: 0, owned: float64(len(status.Partitions)), paused: 0, gaps: 0, flooded: 0}
+		counts := map[*prometheus.Desc]float64{joined: 0, owned: float64(len(status.Partitions)), paused: 0, gaps: 0, flooded: 0, blind: 0}
 		count := func(desc *prometheus.Desc, when bool) {
 			if when {
 				counts[desc]++
 			}
 		}
 		count(joined, status.State == Running || status.State == Paused)
+		count(blind, status.Blind)
 		count(flooded, status.Flooded)
 		for _, p := range status.Partitions {
 			count(paused, p.Paused != nil)

@@ -37,6 +37,8 @@ type Status struct {
 	Rate        float64 `json:"rate"`
 	// Flooded says that dead letters are coming at a sustained rate.
 	Flooded bool `json:"flooded"`
+	// Blind says that events are being passed over, or lack a field.
+	Blind bool `json:"blind"`
 	// LagSeconds is now minus CreatedAt, of the oldest waiting event or else the last finished one.
 	LagSeconds float64 `json:"lagSeconds"`
 	// Group is the broker's view of all replicas, a few seconds old, or nil if it cannot be had.
@@ -108,6 +110,9 @@ func (r *Runner) Status() Status {
 		status.Problems = append(status.Problems, h.flood)
 	}
 	h.mu.Unlock()
+	for _, alarm := range r.input.Alarms(time.Now()) {
+		status.Problems, status.Blind = append(status.Problems, alarm.Error()), true
+	}
 
 	if m := r.member.Load(); m != nil {
 		if s := m.session.Load(); s != nil && s.Context().Err() == nil {

@@ -55,10 +55,26 @@ func (p *partition) consume(ctx goka.Context) {
 	record, origin := p.unwrap(stream, message)
 	event := &p.event
 	*event = m.settings.Rules.Decode(record)
+	if stream == sinks.Live {
+		m.input.See(event, now)
+	}
+	for _, user := range [...]uuid.UUID{event.User.ID, event.OrUser} {
+		if event.User.ID = user; !p.accept(ctx, event, record, origin, sinks.Position{Stream: stream, Offset: message.Offset}, now) {
+			return
+		}
+		if event.OrUser == uuid.Nil() || m.Processor.Screen(event).Outcome != sinks.Pending {
+			break
+		}
+	}
+	in.next.Store(message.Offset + 1)
+}
+
+// accept reports false if the session has ended.
+func (p *partition) accept(ctx goka.Context, event *events.Event, record events.Record, origin sinks.Origin, at sinks.Position, now time.Time) bool {
+	m := p.session.member
 	change := sinks.Change{
-		User: event.User, MessageID: event.MessageID, CreatedAt: event.CreatedAt, Received: now,
-		SourceOffset: origin.Offset, Position: sinks.Position{Stream: stream, Offset: message.Offset},
-		Result: m.Processor.Screen(event),
+		User: event.User, MessageID: event.MessageID, Omitted: event.Omitted, CreatedAt: event.CreatedAt, Received: now,
+		SourceOffset: origin.Offset, Position: at, Result: m.Processor.Screen(event),
 	}
 	if change.Result.Outcome != sinks.Pending {
 		event.Notes &= events.NoteContractMismatch // the others say how a record was applied
@@ -67,7 +83,7 @@ func (p *partition) consume(ctx goka.Context) {
 	m.recorder.Consumed(&change, p.id, event.Notes)
 
 	if change.Result.Outcome == sinks.Pending && !p.decide(ctx, event, &change) {
-		return
+		return false
 	}
 	switch change.Result.Outcome {
 	case sinks.Pending:
@@ -76,17 +92,19 @@ func (p *partition) consume(ctx goka.Context) {
 			m.recorder.Finished(&change, p.id, now)
 		}
 	case sinks.Failed:
+		m.input.Lost(change.Result.Fault.Lost, now)
 		p.queue.Reject(p.letter(&change, record, origin))
 		fallthrough
 	default:
 		m.recorder.Finished(&change, p.id, now)
 	}
-	in.next.Store(message.Offset + 1)
+	return true
 }
 
 // decide has the processor judge the event against the user's row, and saves the row.
 // After a cancellation goka's table calls fail silently, so it reports whether they can be trusted.
 func (p *partition) decide(ctx goka.Context, event *events.Event, change *sinks.Change) bool {
+	p.store.Load().Bind(ctx.Key(), event.User.ID)
 	row, known := ctx.Value().(*tables.Row)
 	if ctx.Context().Err() != nil {
 		return false
@@ -192,6 +210,7 @@ func (p *partition) Finished(batch []*sinks.Change) {
 		recorder.Log.Info("partition resumed", "partition", p.id)
 	}
 	for _, c := range batch {
+		p.session.member.input.Lost(c.Lost, c.Received)
 		recorder.Finished(c, p.id, now)
 	}
 }

@@ -36,7 +36,7 @@ type Pipeline struct {
 // Settings are what the pipelines of a replica share.
 type Settings struct {
 	Kafka    Kafka
-	Rules    events.Rules
+	Rules    *events.Rules
 	StateDir string
 	// Buffer is how many users' changes may wait for a pipeline's sink, over all owned partitions.
 	Buffer int
@@ -60,6 +60,7 @@ type Runner struct {
 	settings Settings
 	recorder *telemetry.Recorder
 	health   health
+	input    *events.Watch
 
 	member   atomic.Pointer[member]
 	rechecks sync.WaitGroup
@@ -69,7 +70,7 @@ type Runner struct {
 func NewRunner(pipeline Pipeline, settings Settings) *Runner {
 	p := pipeline.Processor
 	r := &Runner{
-		Pipeline: pipeline, settings: settings,
+		Pipeline: pipeline, settings: settings, input: settings.Rules.NewWatch(),
 		recorder: telemetry.NewRecorder(p.Name, p.Prefix, settings.Log, settings.Registry, settings.Tracer),
 	}
 	r.health.contact = time.Now()

@@ -5,13 +5,71 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/IBM/sarama"
+
+	"github.com/usersync/usersync/events"
 )
 
-// scanTimeout is how long a scan waits for a record that the broker has said is there.
-const scanTimeout = 20 * time.Second
+const (
+	// scanTimeout is how long a scan waits for a record that the broker has said is there.
+	scanTimeout = 20 * time.Second
+	scanIdle    = 100 * time.Millisecond
+)
+
+// SourceRecord is a record of the source topic.
+type SourceRecord struct {
+	events.Record
+	Partition int32
+	Offset    int64
+	Time      time.Time
+}
+
+// ReadSource reads the source topic outside any group, one partition after another: all
+// of each, or its newest offsets if that is above zero. It stops at visit's first error.
+func (c *Cluster) ReadSource(ctx context.Context, topic string, newest int64, visit func(SourceRecord) error) error {
+	extents, err := await(ctx, func() ([]extent, error) {
+		if _, err := c.describeSource(Group{Source: topic}); err != nil {
+			return nil, err
+		}
+		return c.extents(topic)
+	})
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	for partition, e := range extents {
+		if newest > 0 {
+			e.start = max(e.start, e.end-newest)
+		}
+		if err == nil && e.start < e.end {
+			err = c.scan(ctx, topic, int32(partition), e.start, e.end, func(m *sarama.ConsumerMessage) {
+				if ctx.Err() != nil {
+					return
+				}
+				if err := visit(SourceRecord{recordOf(m), m.Partition, m.Offset, m.Timestamp}); err != nil {
+					stop(err)
+				}
+			})
+		}
+	}
+	return cmp.Or(context.Cause(ctx), err)
+}
+
+// Newest returns up to perPartition of each partition's newest records, oldest first.
+func (c *Cluster) Newest(ctx context.Context, topic string, perPartition int64) (records []SourceRecord, err error) {
+	const mostBytes = 64 << 20
+	size := 0
+	err = c.ReadSource(ctx, topic, perPartition, func(r SourceRecord) error {
+		for records, size = append(records, r), size+len(r.Value); size > mostBytes; {
+			size -= len(records[0].Value)
+			records[0], records = SourceRecord{}, records[1:]
+		}
+		return nil
+	})
+	slices.SortStableFunc(records, func(a, b SourceRecord) int { return a.Time.Compare(b.Time) })
+	return records, err
+}
 
 // scanTopic reads a topic up to its present end, one partition after another, apart from those in skip.
 func (c *Cluster) scanTopic(ctx context.Context, topic string, skip map[int32]bool, visit func(*sarama.ConsumerMessage)) error {
@@ -47,8 +105,9 @@ func (c *Cluster) scan(ctx context.Context, topic string, partition int32, from,
 	}
 	defer func() { go reader.Close() }()
 
-	timeout := time.NewTimer(scanTimeout)
-	defer timeout.Stop()
+	idle := time.NewTicker(scanIdle)
+	defer idle.Stop()
+	next, before, moved := from, int64(-1), time.Now()
 	for {
 		select {
 		case message, open := <-reader.Messages():
@@ -61,13 +120,23 @@ func (c *Cluster) scan(ctx context.Context, topic string, partition int32, from,
 			if message.Offset >= to-1 {
 				return nil
 			}
-			timeout.Reset(scanTimeout)
+			next = message.Offset + 1
 		case failure := <-reader.Errors():
 			if failure != nil {
 				return explainRefusal(failure)
 			}
-		case <-timeout.C:
-			return fmt.Errorf("read %s/%d: %w", topic, partition, sarama.ErrRequestTimedOut)
+		case <-idle.C:
+			// What is left may be transaction markers and aborted records, which never come.
+			if next == before && len(reader.Messages()) == 0 {
+				if next = c.undeliveredUpTo(topic, partition, next); next >= to {
+					return nil
+				}
+			}
+			if next != before {
+				before, moved = next, time.Now()
+			} else if time.Since(moved) > scanTimeout {
+				return fmt.Errorf("read %s/%d: %w", topic, partition, sarama.ErrRequestTimedOut)
+			}
 		case <-ctx.Done():
 			return context.Cause(ctx)
 		}

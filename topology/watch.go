@@ -2,6 +2,7 @@ package topology
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -29,13 +30,17 @@ func (r *Runner) watch(ctx context.Context) {
 		records, letters int64
 	}
 	history := []totals{{at: time.Now()}}
-	var warned time.Time
+	var warned, alarmed time.Time
 	pause.Every(ctx, watchInterval, func() {
 		now := totals{at: time.Now()}
 		now.records, now.letters = r.recorder.Totals()
 		recent, oldest := history[max(0, len(history)-3)], history[0]
 		history = append(history[max(0, len(history)-int(floodWindow/watchInterval)+1):], now)
 
+		if alarms := r.input.Alarms(now.at); len(alarms) > 0 && time.Since(alarmed) > time.Minute {
+			alarmed = now.at
+			r.recorder.Log.Error("events are not understood", "error", errors.Join(alarms...))
+		}
 		var flood string
 		if records, letters := now.records-oldest.records, now.letters-oldest.letters; letters >= floodLetters && letters*100 >= records*floodPercent {
 			flood = fmt.Sprintf("dead letter flood: %d of the last %d records failed; see `usersync dlq list` and check the producer's last release", letters, records)

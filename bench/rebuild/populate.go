@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/usersync/usersync/events"
+	"github.com/usersync/usersync/internal/host"
 	"github.com/usersync/usersync/internal/identity"
 	"github.com/usersync/usersync/internal/postgres"
 )
@@ -48,7 +49,7 @@ func populate(ctx context.Context, dsn string, users, cards int) (*bulks, error)
 			return nil, fmt.Errorf("load the database: %w", err)
 		}
 	}
-	rules, err := events.NewRules("RU")
+	rules, err := events.NewRules("RU", events.Mapping{})
 	if err != nil {
 		return nil, err
 	}
@@ -56,7 +57,7 @@ func populate(ctx context.Context, dsn string, users, cards int) (*bulks, error)
 	if err != nil {
 		return nil, err
 	}
-	return prepared, identity.NewUsers(pool, "identity.users", rules).Walk(ctx, bulkSize, 1, func(_ context.Context, page identity.Page) error {
+	return prepared, identity.NewUsers(pool, host.Table{Name: "identity.users"}, host.Access{}, rules).Walk(ctx, bulkSize, 1, func(_ context.Context, page identity.Page) error {
 		if len(page.Users) == 0 {
 			return nil
 		}

@@ -95,7 +95,7 @@ func run(ctx context.Context, opts options) (err error) {
 	ours := &contender{
 		index:    searchtest.Index{Transport: transport, Name: "usersync", Append: document.Append},
 		mapping:  document.IndexBody(opts.Shards),
-		searcher: search.New(transport, "usersync", b.pool, searchtest.Table),
+		searcher: search.New(transport, "usersync", searchtest.Source(b.pool, searchtest.Table)),
 	}
 	theirs := &contender{
 		index:   searchtest.Index{Transport: transport, Name: "literal", Append: appendLiteral},

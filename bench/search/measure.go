@@ -104,9 +104,9 @@ func (r report) writeTable(w io.Writer) error {
 	text.WriteString("\t\tusersync\t\t\t\t\tmulti_match\t\t\t\t\t\nclass\tqueries\t")
 	text.WriteString("p50 ms\tp99 ms\tCPU ms\tfound\tfailed\tp50 ms\tp99 ms\tCPU ms\tfound\tfailed\t\n")
 	for _, row := range r.Rows {
-		text.WriteString(fmt.Sprintf("%s\t%d\t", row.Class, row.Queries))
+		fmt.Fprintf(&text, "%s\t%d\t", row.Class, row.Queries)
 		for _, f := range []figures{row.Usersync, row.MultiMatch} {
-			text.WriteString(fmt.Sprintf("%.1f\t%.1f\t%.1f\t%d\t%d\t", f.P50, f.P99, f.EngineCPU, f.Found, f.Failed))
+			fmt.Fprintf(&text, "%.1f\t%.1f\t%.1f\t%d\t%d\t", f.P50, f.P99, f.EngineCPU, f.Found, f.Failed)
 		}
 		text.WriteString("\n")
 	}

@@ -14,6 +14,7 @@ type conflictsListCmd struct {
 	Tenant uuid.UUID `placeholder:"ID" help:"Only this agency's conflicts."`
 	Limit  int       `default:"1000" help:"How many to show, oldest first."`
 	output
+	eventSettings
 	crmSettings
 }
 
@@ -27,7 +28,7 @@ Examples:
 }
 
 func (c *conflictsListCmd) Run(ctx context.Context, p *problems) error {
-	cards := c.cards(ctx, p)
+	cards := c.cards(ctx, p, c.mapping(p))
 	if c.Limit < 1 {
 		p.addLine("--limit must be above zero")
 	}

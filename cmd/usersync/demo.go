@@ -144,7 +144,7 @@ func (c *demoCmd) tour(ctx context.Context, p *problems, replica *runCmd, runner
 	if err := replica.index(p, nil).Refresh(ctx, replica.ESAlias); err != nil {
 		return err
 	}
-	searcher := search.New(replica.transport(p), replica.ESAlias, replica.identityPool(ctx, p), replica.IdentityUsersTable)
+	searcher := search.New(replica.transport(p), replica.ESAlias, replica.users(ctx, p, &replica.eventSettings))
 	scope, err := search.Actor{Company: demo.Company, CanView: true}.Authorize(demo.Company)
 	if err != nil {
 		return err

@@ -6,7 +6,11 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/usersync/usersync/internal/identity"
+	"github.com/usersync/usersync/internal/preview"
 	"github.com/usersync/usersync/internal/remedy"
+	"github.com/usersync/usersync/sinks/crm"
+	"github.com/usersync/usersync/sinks/elastic"
 	"github.com/usersync/usersync/topology"
 )
 
@@ -34,6 +38,8 @@ type finding struct {
 	OK     bool   `json:"ok"`
 	Error  string `json:"error,omitempty"`
 	Remedy string `json:"remedy,omitempty"`
+	// NotChecked says why there was nothing to look at.
+	NotChecked string `json:"notChecked,omitempty"`
 }
 
 type examination struct {
@@ -48,70 +54,125 @@ func (e *examination) check(ctx context.Context, name string, run job) bool {
 		e.Checks = append(e.Checks, finding{Check: name, OK: true})
 		return true
 	}
-	failures := []error{err}
-	if joined, ok := err.(interface{ Unwrap() []error }); ok {
-		failures = joined.Unwrap()
+	if unchecked, ok := errors.AsType[notChecked](err); ok {
+		e.Checks = append(e.Checks, finding{Check: name, OK: true, NotChecked: string(unchecked)})
+		return true
 	}
-	for _, failure := range failures {
-		cause, step := remedy.Split(failure)
-		e.Checks = append(e.Checks, finding{Check: name, Error: cause, Remedy: cmp.Or(step, "check that the service is healthy and can be reached from here")})
-	}
-	e.OK = false
+	e.Checks, e.OK = append(e.Checks, failures(name, unjoin(err)...)...), false
 	return false
+}
+
+// notChecked is why a check had nothing to look at.
+type notChecked string
+
+func (n notChecked) Error() string { return string(n) }
+
+// unjoin returns the errors that err joins, however deep, or err alone.
+func unjoin(err error) (all []error) {
+	if joined, ok := err.(interface{ Unwrap() []error }); ok {
+		for _, one := range joined.Unwrap() {
+			all = append(all, unjoin(one)...)
+		}
+	} else if err != nil {
+		all = append(all, err)
+	}
+	return all
+}
+
+func failures(check string, errs ...error) []finding {
+	findings := []finding{}
+	for _, failure := range errs {
+		cause, step := remedy.Split(failure)
+		findings = append(findings, finding{Check: check, Error: cause, Remedy: cmp.Or(step, "check that the service is healthy and can be reached from here")})
+	}
+	return findings
+}
+
+func printFindings(t *table, findings []finding) {
+	for _, f := range findings {
+		switch {
+		case f.NotChecked != "":
+			t.row("-", f.Check+": not checked, since "+f.NotChecked)
+		case f.OK:
+			t.row("ok", f.Check)
+		default:
+			t.row("FAIL", f.Check)
+			t.row("", "cause:  "+f.Error)
+			t.row("", "remedy: "+f.Remedy)
+		}
+	}
 }
 
 func (c *doctorCmd) Run(ctx context.Context, p *problems) error {
 	withCRM, withSearch := c.selected(p)
-	type namedCheck struct {
-		name string
-		run  job
-	}
-	var checks []namedCheck
-	kafka, rules := c.kafka(p), c.rules(p)
+	kafka, sample := c.kafka(p), preview.New(c.rules(p))
+	var (
+		cards  *crm.Sink
+		source *identity.Users
+		index  *elastic.Sink
+	)
 	if withCRM {
-		checks = append(checks, namedCheck{"CRM database: credentials, schema and privileges", c.cards(ctx, p).Check})
+		cards = c.cards(ctx, p, c.mapping(p))
 	}
 	if withSearch {
-		index := c.index(p, nil)
-		checks = append(checks,
-			namedCheck{"identity database: credentials and " + c.IdentityUsersTable, c.users(ctx, p, rules).Check},
-			namedCheck{"search engine: credentials, alias, mapping version and write access", index.CheckWritable})
+		source, index = c.users(ctx, p, &c.eventSettings), c.index(p, nil)
 	}
 	if err := p.err(); err != nil {
 		return err
 	}
 
 	exam := examination{OK: true}
-	c.examineKafka(ctx, kafka, &exam)
-	for _, check := range checks {
-		exam.check(ctx, check.name, check.run)
-	}
-	err := show(c.output, exam, func(t *table) {
-		for _, f := range exam.Checks {
-			if f.OK {
-				t.row("ok", f.Check)
-				continue
-			}
-			t.row("FAIL", f.Check)
-			t.row("", "cause:  "+f.Error)
-			t.row("", "remedy: "+f.Remedy)
+	cluster := c.examineKafka(ctx, kafka, &exam)
+	if withCRM {
+		sample.WithCards(nil)
+		if exam.check(ctx, "CRM database: credentials, schema, row-level security and privileges", cards.Check) {
+			exam.check(ctx, "CRM database: phones in E.164", cards.CheckPhones)
 		}
-	})
+	}
+	if withSearch {
+		if exam.check(ctx, "identity database: credentials and "+c.IdentityUsersTable, source.Check) {
+			sample.WithIndex(source)
+		} else {
+			sample.WithIndex(nil)
+		}
+		exam.check(ctx, "search engine: credentials, alias, mapping version and write access", index.CheckWritable)
+	}
+	if cluster != nil {
+		defer cluster.Close()
+		exam.check(ctx, "topic "+c.KafkaTopic+": the newest events are understood", func(ctx context.Context) error {
+			return examineEvents(ctx, cluster, c.KafkaTopic, sample)
+		})
+	}
+	err := show(c.output, exam, func(t *table) { printFindings(t, exam.Checks) })
 	if err == nil && !exam.OK {
 		return errFindings
 	}
 	return err
 }
 
-func (c *doctorCmd) examineKafka(ctx context.Context, kafka topology.Kafka, exam *examination) {
-	var cluster *topology.Cluster
+func examineEvents(ctx context.Context, cluster *topology.Cluster, topic string, sample *preview.Preview) error {
+	records, err := cluster.Newest(ctx, topic, sampleSize)
+	if err != nil {
+		return err
+	}
+	if len(records) == 0 {
+		return notChecked("it has no records")
+	}
+	for _, record := range records {
+		sample.Add(record)
+	}
+	_, problems, err := sample.Finish(ctx)
+	return errors.Join(append(problems, err)...)
+}
+
+// examineKafka returns the connection, or nil if there is none.
+func (c *doctorCmd) examineKafka(ctx context.Context, kafka topology.Kafka, exam *examination) (cluster *topology.Cluster) {
 	if !exam.check(ctx, "Kafka: connection and credentials", func(ctx context.Context) (err error) {
 		cluster, err = kafka.Connect(ctx)
 		return err
 	}) {
-		return
+		return nil
 	}
-	defer cluster.Close()
 	for _, name := range processorNames(c.Only) {
 		group := c.group(name)
 		if !exam.check(ctx, "group "+group.Name+": topics, table partitions and compaction", func(context.Context) error { return cluster.CheckTopics(group) }) {
@@ -119,13 +180,14 @@ func (c *doctorCmd) examineKafka(ctx context.Context, kafka topology.Kafka, exam
 		}
 		exam.check(ctx, "group "+group.Name+": offsets within retention", func(ctx context.Context) error {
 			state, err := cluster.GroupState(ctx, group)
-			failures := []error{err}
+			gaps := []error{err}
 			for _, p := range state.Partitions {
 				if p.Gap != nil {
-					failures = append(failures, fmt.Errorf("partition %d: %w", p.Partition, p.Gap.Err()))
+					gaps = append(gaps, fmt.Errorf("partition %d: %w", p.Partition, p.Gap.Err()))
 				}
 			}
-			return errors.Join(failures...)
+			return errors.Join(gaps...)
 		})
 	}
+	return cluster
 }

@@ -32,18 +32,22 @@ const description = `Keeps the CRM's client cards and the people search in step 
 Examples:
 
 	usersync demo                        try it on local services
+	usersync init > mapping.yaml         fit it to your events and tables
+	usersync preview                     count what it would do
 	usersync migrate && usersync doctor  set up, and check the set-up
 	usersync run                         run one replica
 
 Exit codes:
 
 	0  done
-	1  a check found problems: drift, or a failure in doctor
+	1  a check found problems: drift, or a failure in doctor or preview
 	2  wrong arguments or settings
 	3  the command could not do its job`
 
 type cli struct {
 	Demo       demoCmd       `cmd:"" help:"Start local services and both processors, and feed them sample events."`
+	Init       initCmd       `cmd:"" help:"Draft a mapping file from your tables and your topic."`
+	Preview    previewCmd    `cmd:"" help:"Count what run would do with the topic, and write nothing."`
 	Migrate    migrateCmd    `cmd:"" help:"Create the tables, topics and index that usersync needs."`
 	Doctor     doctorCmd     `cmd:"" help:"Check every service and setting, with a remedy for each failure."`
 	Run        runCmd        `cmd:"" help:"Run one replica."`

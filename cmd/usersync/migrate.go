@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/usersync/usersync/events"
 	"github.com/usersync/usersync/topology"
 )
 
@@ -14,6 +13,7 @@ type migrateCmd struct {
 	KafkaReplication    int           `group:"Kafka" env:"USERSYNC_KAFKA_REPLICATION" default:"0" help:"Replicas of new topics; 0 means 3, or every broker of a smaller cluster."`
 	DeadLetterRetention time.Duration `group:"Kafka" env:"USERSYNC_DEAD_LETTER_RETENTION" default:"720h" help:"How long a new dead letter topic keeps its records."`
 	selection
+	eventSettings
 	kafkaSettings
 	crmSettings
 	identitySettings
@@ -38,10 +38,10 @@ func (c *migrateCmd) Run(ctx context.Context, p *problems) error {
 	withCRM, withSearch := c.selected(p)
 	var steps []migration
 	if c.ReferenceSchema && (withSearch || c.IdentityDSN+c.IdentityDSNFile != "") {
-		steps = append(steps, migration{c.IdentityUsersTable, c.users(ctx, p, events.Rules{}).CreateReferenceTable})
+		steps = append(steps, migration{c.IdentityUsersTable, c.users(ctx, p, &c.eventSettings).CreateReferenceTable})
 	}
 	if withCRM {
-		cards := c.cards(ctx, p)
+		cards := c.cards(ctx, p, c.mapping(p))
 		if c.ReferenceSchema {
 			steps = append(steps, migration{c.CRMClientsTable + " and " + c.CRMDocumentsTable, cards.CreateReferenceTables})
 		}

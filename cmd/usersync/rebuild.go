@@ -47,7 +47,7 @@ func (c *rebuildCmd) Run(ctx context.Context, p *problems, line *kong.Context) e
 		p.addLine("--rollback and --every do not go together: keep one")
 	}
 	host, _ := os.Hostname()
-	source, log := c.users(ctx, p, c.rules(p)), c.logger(p)
+	source, log := c.users(ctx, p, &c.eventSettings), c.logger(p)
 	job := rebuild.Job{
 		Index: c.index(p, source), Source: source, Window: c.RollbackWindow,
 		// Containers share host names and process ids.

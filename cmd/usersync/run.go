@@ -97,12 +97,12 @@ func (c *runCmd) wire(ctx context.Context, p *problems) ([]job, []*topology.Runn
 		pipelines []topology.Pipeline
 	)
 	if withCRM {
-		site.Cards = c.cards(ctx, p)
+		site.Cards = c.cards(ctx, p, c.mapping(p))
 		pipelines = append(pipelines, topology.Pipeline{Group: c.group(processors.CRM.Name), Processor: processors.CRM, Sink: site.Cards, Batching: crm.Batching})
 		jobs = append(jobs, c.cardChores(site.Cards, log, registry)...)
 	}
 	if withSearch {
-		site.Index = c.index(p, c.users(ctx, p, settings.Rules))
+		site.Index = c.index(p, c.users(ctx, p, &c.eventSettings))
 		pipelines = append(pipelines, topology.Pipeline{Group: c.group(processors.Search.Name), Processor: processors.Search, Sink: site.Index, Batching: elastic.Batching})
 		jobs = append(jobs, indexChores(site.Index, log)...)
 		jobs = append(jobs, c.apiJobs(ctx, p, log, registry)...)
@@ -188,7 +188,7 @@ func (c *runCmd) apiJobs(ctx context.Context, p *problems, log *slog.Logger, reg
 		p.add("API_JWT_SECRET", "is too short for HS256: give at least %d bytes", httpapi.MinSecretLength)
 	}
 	checkAddr(p, "API_ADDR", c.APIAddr)
-	searcher := search.New(c.transport(p), c.ESAlias, c.identityPool(ctx, p), c.IdentityUsersTable)
+	searcher := search.New(c.transport(p), c.ESAlias, c.users(ctx, p, &c.eventSettings))
 	return []job{func(ctx context.Context) error {
 		handler, err := httpapi.New(ctx, searcher, config)
 		if err != nil {

@@ -19,6 +19,7 @@ type searchCmd struct {
 	Cursor  string    `help:"Where the previous page ended."`
 	Unmask  bool      `help:"Show phones and emails in full."`
 	output
+	eventSettings
 	identitySettings
 	engineSettings
 }
@@ -31,7 +32,7 @@ func (*searchCmd) Help() string {
 }
 
 func (c *searchCmd) Run(ctx context.Context, p *problems) error {
-	searcher := search.New(c.transport(p), c.ESAlias, c.identityPool(ctx, p), c.IdentityUsersTable)
+	searcher := search.New(c.transport(p), c.ESAlias, c.users(ctx, p, &c.eventSettings))
 	if err := p.err(); err != nil {
 		return err
 	}

@@ -16,6 +16,7 @@ import (
 
 	"github.com/usersync/usersync/events"
 	"github.com/usersync/usersync/internal/identity"
+	"github.com/usersync/usersync/internal/mapping"
 	"github.com/usersync/usersync/internal/postgres"
 	"github.com/usersync/usersync/processors"
 	"github.com/usersync/usersync/sinks/crm"
@@ -117,8 +118,13 @@ type crmSettings struct {
 	CRMDocumentsTable string `group:"CRM database" env:"USERSYNC_CRM_DOCUMENTS_TABLE" default:"crm.client_search_documents" help:"Table or view of their search documents."`
 }
 
-func (s *crmSettings) cards(ctx context.Context, p *problems) *crm.Sink {
-	return crm.New(openPool(ctx, p, "CRM_DSN", s.CRMDSN, s.CRMDSNFile), crm.Tables{Clients: s.CRMClientsTable, Documents: s.CRMDocumentsTable})
+func (s *crmSettings) crmPool(ctx context.Context, p *problems) *pgxpool.Pool {
+	return openPool(ctx, p, "CRM_DSN", s.CRMDSN, s.CRMDSNFile)
+}
+
+func (s *crmSettings) cards(ctx context.Context, p *problems, m mapping.File) *crm.Sink {
+	m.Clients.Name, m.Documents.Name = s.CRMClientsTable, s.CRMDocumentsTable
+	return crm.New(s.crmPool(ctx, p), crm.Schema{Clients: m.Clients, Documents: m.Documents, Access: m.CRM})
 }
 
 type identitySettings struct {
@@ -131,8 +137,10 @@ func (s *identitySettings) identityPool(ctx context.Context, p *problems) *pgxpo
 	return openPool(ctx, p, "IDENTITY_DSN", s.IdentityDSN, s.IdentityDSNFile)
 }
 
-func (s *identitySettings) users(ctx context.Context, p *problems, rules events.Rules) *identity.Users {
-	return identity.NewUsers(s.identityPool(ctx, p), s.IdentityUsersTable, rules)
+func (s *identitySettings) users(ctx context.Context, p *problems, read *eventSettings) *identity.Users {
+	m := read.mapping(p)
+	m.Users.Name = s.IdentityUsersTable
+	return identity.NewUsers(s.identityPool(ctx, p), m.Users, m.Identity, read.rules(p))
 }
 
 func openPool(ctx context.Context, p *problems, setting, dsn, file string) *pgxpool.Pool {
@@ -202,17 +210,43 @@ func (s *engineSettings) index(p *problems, source elastic.Source) *elastic.Sink
 	return elastic.New(s.transport(p), s.ESAlias, source)
 }
 
-type eventSettings struct {
+type regionSettings struct {
 	PhoneRegion string `env:"USERSYNC_PHONE_REGION" default:"RU" help:"Region of phone numbers that have no country code."`
 }
 
-func (s *eventSettings) rules(p *problems) events.Rules {
-	rules, err := events.NewRules(s.PhoneRegion)
+func (s *regionSettings) rulesFor(p *problems, m events.Mapping) *events.Rules {
+	rules, err := events.NewRules(s.PhoneRegion, m)
 	if err != nil {
 		p.add("PHONE_REGION", "is an %v", err)
+		return new(events.Rules)
 	}
 	return rules
 }
+
+// eventSettings say how to read the producer's events and the host's tables.
+type eventSettings struct {
+	Mapping string `env:"USERSYNC_MAPPING" placeholder:"PATH" help:"YAML file of how your events and tables differ from the defaults."`
+	regionSettings
+	parsed *mapping.File
+}
+
+// mapping reads the file once, so that every part of a command has the same.
+func (s *eventSettings) mapping(p *problems) mapping.File {
+	if s.parsed == nil {
+		s.parsed = new(mapping.File)
+		if s.Mapping != "" {
+			data, _ := p.file("MAPPING", s.Mapping)
+			file, err := mapping.Parse(data)
+			for _, problem := range unjoin(err) {
+				p.add("MAPPING", "is wrong: %v", problem)
+			}
+			*s.parsed = file
+		}
+	}
+	return *s.parsed
+}
+
+func (s *eventSettings) rules(p *problems) *events.Rules { return s.rulesFor(p, s.mapping(p).Events) }
 
 type logSettings struct {
 	LogLevel  string `env:"USERSYNC_LOG_LEVEL" default:"info" help:"debug, info, warn or error. Below debug, each kind of line is rate-limited."`

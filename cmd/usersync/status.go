@@ -53,7 +53,7 @@ func (c *statusCmd) Run(ctx context.Context, p *problems) error {
 	kafka, rules := c.kafka(p), c.rules(p)
 	questions := []job{func(ctx context.Context) error { return c.askKafka(ctx, kafka, rules, &report) }}
 	if withCRM {
-		cards := c.cards(ctx, p)
+		cards := c.cards(ctx, p, c.mapping(p))
 		questions = append(questions, func(ctx context.Context) error {
 			_, total, err := cards.Conflicts(ctx, uuid.Nil(), 1)
 			if err == nil {
@@ -85,7 +85,7 @@ func withinAskTimeout(ctx context.Context, ask job) error {
 	return ask(ctx)
 }
 
-func (c *statusCmd) askKafka(ctx context.Context, kafka topology.Kafka, rules events.Rules, report *statusReport) error {
+func (c *statusCmd) askKafka(ctx context.Context, kafka topology.Kafka, rules *events.Rules, report *statusReport) error {
 	cluster, err := kafka.Connect(ctx)
 	if err != nil {
 		return err

@@ -63,7 +63,7 @@ func (c *verifyCmd) Run(ctx context.Context, p *problems) error {
 	flagNotNegative(p, "every", c.Every)
 	flagNotNegative(p, "grace", c.Grace)
 	flagNotNegative(p, "wait", c.Wait)
-	source, log, kafka := c.users(ctx, p, c.rules(p)), c.logger(p), c.kafka(p)
+	source, log, kafka := c.users(ctx, p, &c.eventSettings), c.logger(p), c.kafka(p)
 	var checks []verify.Check
 	add := func(projection verify.Projection, group topology.Group) {
 		follower := verify.Follower{Kafka: kafka, Group: group, Grace: c.Grace, Limit: c.Wait}
@@ -76,7 +76,7 @@ func (c *verifyCmd) Run(ctx context.Context, p *problems) error {
 		add(verify.Index(index), c.group(processors.Search.Name))
 	}
 	if withCRM {
-		add(verify.Cards(c.cards(ctx, p)), c.group(processors.CRM.Name))
+		add(verify.Cards(c.cards(ctx, p, c.mapping(p))), c.group(processors.CRM.Name))
 	}
 	if c.Every > 0 {
 		checkAddr(p, "ADMIN_ADDR", c.AdminAddr)
@@ -152,6 +152,10 @@ func isClean(reports []*verify.Report) bool {
 // inconclusive returns an error if differences stand that may or may not be drift. A repair leaves none.
 func (c *verifyCmd) inconclusive(reports []*verify.Report) error {
 	for _, r := range reports {
+		if r.Blind() {
+			return remedy.With(fmt.Errorf("none of %d linked cards could be compared with the source", r.Orphans+r.Unversioned),
+				"check USERSYNC_IDENTITY_DSN, USERSYNC_IDENTITY_USERS_TABLE and the mapping of the id and version columns")
+		}
 		if r.Unconfirmed > 0 && !c.Repair {
 			return remedy.With(fmt.Errorf("cannot tell drift from events in flight: %s", r.Why),
 				"let the processor catch up and verify again, or mend the differences with --repair")
@@ -165,7 +169,7 @@ func (c *verifyCmd) print(t *table, r *verify.Report) {
 	switch {
 	case r.Standing() > 0:
 		verdict = "drift: " + r.Summary()
-	case r.Unconfirmed > 0 && !c.Repair:
+	case r.Unconfirmed > 0 && !c.Repair || r.Blind():
 		verdict = "no verdict"
 	case r.Unconfirmed > 0 || len(r.Examples) > 0:
 		verdict = "repaired"
@@ -191,6 +195,8 @@ func (c *verifyCmd) print(t *table, r *verify.Report) {
 		{r.Unconfirmed, unconfirmed + r.Why},
 		{r.Conflicts, "cards wait for a phone number; see `usersync conflicts list`"},
 		{r.Unwritable, "cards have a user without a first name or a valid phone; see `usersync dlq list`"},
+		{r.Orphans, "cards were not checked: the source does not have their user"},
+		{r.Unversioned, "cards were not checked: their user has no version of 1 or more in the source"},
 	} {
 		if aside.count > 0 {
 			t.line("  %d %s", aside.count, aside.text)

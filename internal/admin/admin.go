@@ -23,7 +23,7 @@ type Config struct {
 	Token    Token
 	Registry prometheus.Gatherer
 	Log      *slog.Logger
-	Rules    events.Rules
+	Rules    *events.Rules
 
 	Runners []*topology.Runner
 	// Each sink is nil where its processor does not run.

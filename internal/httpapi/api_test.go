@@ -96,7 +96,7 @@ func TestFailuresAre503AndQuoteNothing(t *testing.T) {
 		t.Cleanup(engine.Close)
 		transport, err := searchtest.Connect(engine.URL)
 		require.NoError(t, err)
-		return search.New(transport, f.Index.Name, f.Pool, searchtest.Table)
+		return search.New(transport, f.Index.Name, searchtest.Source(f.Pool, searchtest.Table))
 	}
 	answering := func(status int, body string) *search.Searcher {
 		return faultyEngine(func(w http.ResponseWriter, _ *http.Request) {
@@ -106,14 +106,14 @@ func TestFailuresAre503AndQuoteNothing(t *testing.T) {
 	}
 	// Reading this view fails with a message that quotes the surname.
 	f.Exec(t, `CREATE VIEW broken AS SELECT id, company_id, first_name, middle_name, last_name, phone_number, email, type, status,
-		last_name::bigint AS version FROM identity.users`)
+		updated_at, last_name::bigint AS version FROM identity.users`)
 
 	const engine, database = search.CodeEngineUnavailable, search.CodeSourceUnavailable
 	for cause, c := range map[string]struct {
 		searcher *search.Searcher
 		code     string
 	}{
-		"index_not_found_exception":         {search.New(f.Index.Transport, f.Index.Name+"absent", f.Pool, searchtest.Table), engine},
+		"index_not_found_exception":         {search.New(f.Index.Transport, f.Index.Name+"absent", searchtest.Source(f.Pool, searchtest.Table)), engine},
 		"400 Bad Request (parse_exception)": {answering(400, `{"error":{"type":"parse_exception","reason":"Щукина"}}`), engine},
 		"answered 429":                      {answering(429, `{"error":{"type":"Щукина"}}`), engine},
 		"unreadable":                        {answering(200, `Щукина`), engine},
@@ -124,8 +124,8 @@ func TestFailuresAre503AndQuoteNothing(t *testing.T) {
 			_, _ = io.Copy(io.Discard, r.Body)
 			<-r.Context().Done()
 		}), engine},
-		"SQLSTATE 42P01": {search.New(f.Index.Transport, f.Index.Name, f.Pool, "absent"), database},
-		"SQLSTATE 22P02": {search.New(f.Index.Transport, f.Index.Name, f.Pool, "broken"), database},
+		"SQLSTATE 42P01": {search.New(f.Index.Transport, f.Index.Name, searchtest.Source(f.Pool, "absent")), database},
+		"SQLSTATE 22P02": {search.New(f.Index.Transport, f.Index.Name, searchtest.Source(f.Pool, "broken")), database},
 	} {
 		t.Run(cause, func(t *testing.T) {
 			var cfg httpapi.Config

@@ -8,7 +8,7 @@ import (
 
 // CreateReferenceTable creates the identity service's table where it is absent.
 func (s *Users) CreateReferenceTable(ctx context.Context) error {
-	return postgres.CreateIfAbsent(ctx, s.pool, s.name, `create table `+postgres.Quote(s.name)+` (
+	return postgres.CreateIfAbsent(ctx, s.db.Pool, s.table.Name, `create table `+postgres.Quote(s.table.Name)+` (
 		id           uuid primary key,
 		company_id   uuid,
 		first_name   text not null,

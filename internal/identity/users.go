@@ -2,72 +2,165 @@
 package identity
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"strings"
 	"uuid"
 
-	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgtype"
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/usersync/usersync/events"
+	"github.com/usersync/usersync/internal/host"
 	"github.com/usersync/usersync/internal/postgres"
 )
 
-const columns = `id, company_id, version, coalesce(first_name, ''), coalesce(middle_name, ''), coalesce(last_name, ''),
-	coalesce(phone_number, ''), coalesce(email, ''), coalesce(type::text, ''), coalesce(status::text, ''), updated_at::timestamptz`
-
-// Users reads snapshots from the table, cleaned as events are.
+// Users reads snapshots from the table. It reads nothing while a policy may hide users, who would pass for erased.
 type Users struct {
-	pool  *pgxpool.Pool
-	name  string
-	rules events.Rules
+	db      *host.DB
+	table   host.Table
+	rules   *events.Rules
+	binding host.Binding[statements]
 }
 
-// NewUsers returns a reader of the named table or view.
-func NewUsers(pool *pgxpool.Pool, table string, rules events.Rules) *Users {
-	return &Users{pool: pool, name: table, rules: rules}
+type statements struct {
+	byID, inCompany, after, count, enums string
+	guard                                host.Query
 }
 
-// ByID returns those of the users who exist.
-func (s *Users) ByID(ctx context.Context, ids []uuid.UUID) (map[uuid.UUID]events.User, error) {
-	users, err := s.query(ctx, len(ids), "where id = any($1)", postgres.IDs(ids))
-	byID := make(map[uuid.UUID]events.User, len(users))
-	for _, u := range users {
-		byID[u.ID] = u
+// NewUsers returns a reader of a table or view. It connects to nothing yet.
+func NewUsers(pool *pgxpool.Pool, table host.Table, access host.Access, rules *events.Rules) *Users {
+	s := &Users{db: host.NewDB(pool, access), table: table, rules: rules}
+	s.binding.Make = s.bind
+	return s
+}
+
+func (s *Users) bind(ctx context.Context) (*statements, error) {
+	b, visible, err := s.db.Bind(ctx, host.Users, s.table)
+	if err != nil {
+		return nil, err
 	}
-	return byID, err
+	// The casts let enum and other column types stand in, and let the statements run where the server is not told the parameters' types.
+	text := func(column string) string { return "coalesce(" + b.Of("u", column, "text") + "::text, '')" }
+	id, company, from := b.Of("u", "id", ""), b.Of("u", "company_id", ""), " from "+b.SQL()+" u "
+	all := "select " + strings.Join([]string{
+		id, company, "coalesce(" + b.Of("u", "version", "") + "::bigint, 0)", text("first_name"), text("middle_name"), text("last_name"),
+		text("phone_number"), text("email"), text("type"), text("status"), b.Of("u", "updated_at", "text") + "::timestamptz",
+	}, ", ") + from
+	return &statements{
+		byID:      all + "where " + id + " = any($1::uuid[])",
+		inCompany: all + "where " + id + " = any($1::uuid[]) and " + company + " = $2::uuid",
+		after:     all + "where " + id + " > $1::uuid order by " + id + " limit $2::int",
+		count:     "select count(*)" + from,
+		enums:     "select distinct " + text("type") + ", " + text("status") + from + "limit 1000",
+		guard:     host.Guard(visible),
+	}, nil
 }
 
-// After returns up to limit users in order of id, starting after the given one.
+// ByID returns those of the users who exist, cleaned as events are.
+func (s *Users) ByID(ctx context.Context, ids []uuid.UUID) (map[uuid.UUID]events.User, error) {
+	byID := make(map[uuid.UUID]events.User, len(ids))
+	return byID, s.read(ctx, func(sql *statements) string { return sql.byID }, []any{postgres.IDs(ids)}, func(u *events.User) {
+		s.rules.Normalize(u)
+		byID[u.ID] = *u
+	})
+}
+
+// InCompany returns those of the users who are in the company, as the table spells them.
+func (s *Users) InCompany(ctx context.Context, company uuid.UUID, ids []uuid.UUID) (map[uuid.UUID]events.User, error) {
+	byID := make(map[uuid.UUID]events.User, len(ids))
+	return byID, s.read(ctx, func(sql *statements) string { return sql.inCompany }, []any{postgres.IDs(ids), company.String()}, func(u *events.User) {
+		u.Status = events.KnownStatus(u.Status)
+		byID[u.ID] = *u
+	})
+}
+
+// AsStored returns those of the users who exist, with their enums as the table has them.
+func (s *Users) AsStored(ctx context.Context, ids []uuid.UUID) (map[uuid.UUID]events.User, error) {
+	byID := make(map[uuid.UUID]events.User, len(ids))
+	return byID, s.scan(ctx, func(sql *statements) string { return sql.byID }, []any{postgres.IDs(ids)}, func(u *events.User) { byID[u.ID] = *u })
+}
+
+// After returns up to limit users in order of id, starting after the given one, cleaned as events are.
 func (s *Users) After(ctx context.Context, id uuid.UUID, limit int) ([]events.User, error) {
-	return s.query(ctx, limit, "where id > $1 order by id limit $2", id, limit)
+	users := make([]events.User, 0, limit)
+	err := s.read(ctx, func(sql *statements) string { users = users[:0]; return sql.after }, []any{id.String(), limit}, func(u *events.User) {
+		s.rules.Normalize(u)
+		users = append(users, *u)
+	})
+	return users, err
 }
 
-// Check reports whether the table can be read.
+// Count returns the number of users.
+func (s *Users) Count(ctx context.Context) (n int64, err error) {
+	err = s.run(ctx, func(sql *statements) host.Query { return host.Query{SQL: sql.count, Into: []any{&n}} })
+	return n, err
+}
+
+// Enums returns the pairs of Type and Status that occur, as the table spells them. It reads every row.
+func (s *Users) Enums(ctx context.Context) (pairs []events.User, err error) {
+	var u events.User
+	err = s.run(ctx, func(sql *statements) host.Query {
+		return host.Query{SQL: sql.enums, Into: []any{&u.Type, &u.Status}, Row: func() { pairs = append(pairs, u) }}
+	})
+	return pairs, err
+}
+
+// Check reports whether every user can be read and understood.
 func (s *Users) Check(ctx context.Context) error {
-	_, err := s.After(ctx, uuid.Nil(), 1)
+	if _, err := s.After(ctx, uuid.Nil(), 1); err != nil {
+		return err
+	}
+	pairs, err := s.Enums(ctx)
+	for i := 0; err == nil && i < len(pairs); i++ {
+		err = s.nameEnums(&pairs[i])
+	}
 	return err
 }
 
-func (s *Users) query(ctx context.Context, most int, clauses string, args ...any) ([]events.User, error) {
-	rows, _ := s.pool.Query(ctx, "select "+columns+" from "+postgres.Quote(s.name)+" "+clauses, args...)
+func (s *Users) nameEnums(u *events.User) error {
+	if fault := s.rules.NameEnums(u); fault != nil {
+		cause, step, _ := strings.Cut(fault.Reason, "; ")
+		return host.Unfit(step, "in %s, %s", s.table.Name, cause)
+	}
+	return nil
+}
+
+// read is scan with the enums named. A number that has no name fails it, since that user would pass for inactive.
+func (s *Users) read(ctx context.Context, statement func(*statements) string, args []any, each func(*events.User)) error {
+	var unnamed error
+	err := s.scan(ctx, statement, args, func(u *events.User) {
+		unnamed = cmp.Or(unnamed, s.nameEnums(u))
+		each(u)
+	})
+	return cmp.Or(err, unnamed)
+}
+
+func (s *Users) scan(ctx context.Context, statement func(*statements) string, args []any, each func(*events.User)) error {
 	var (
-		users       = make([]events.User, 0, most)
 		u           events.User
 		id, company pgtype.UUID
 		updatedAt   pgtype.Timestamptz
 	)
-	_, err := pgx.ForEachRow(rows,
-		[]any{&id, &company, &u.Version, &u.FirstName, &u.MiddleName, &u.LastName, &u.Phone, &u.Email, &u.Type, &u.Status, &updatedAt},
-		func() error {
-			u.ID, u.CompanyID, u.UpdatedAt = id.Bytes, company.Bytes, events.KnownTime(updatedAt.Time)
-			s.rules.Normalize(&u)
-			users = append(users, u)
-			return nil
-		})
-	if err != nil {
-		return nil, fmt.Errorf("read %s: %w", s.name, postgres.Redact(err))
+	return s.run(ctx, func(sql *statements) host.Query {
+		return host.Query{
+			SQL: statement(sql), Args: args,
+			Into: []any{&id, &company, &u.Version, &u.FirstName, &u.MiddleName, &u.LastName, &u.Phone, &u.Email, &u.Type, &u.Status, &updatedAt},
+			Row: func() {
+				u.ID, u.CompanyID, u.UpdatedAt = id.Bytes, company.Bytes, events.KnownTime(updatedAt.Time)
+				each(&u)
+			},
+		}
+	})
+}
+
+func (s *Users) run(ctx context.Context, query func(*statements) host.Query) error {
+	err := s.binding.Use(ctx, func(sql *statements) error { return s.db.Run(ctx, query(sql), sql.guard) })
+	if _, fromServer := errors.AsType[*pgconn.PgError](err); fromServer {
+		return fmt.Errorf("read %s: %w", s.table.Name, postgres.Redact(err))
 	}
-	return users, nil
+	return postgres.Redact(err)
 }

@@ -2,14 +2,14 @@ package identity
 
 import (
 	"context"
-	"fmt"
+	"errors"
 	"uuid"
 
 	"github.com/cenkalti/backoff/v7"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/usersync/usersync/events"
-	"github.com/usersync/usersync/internal/postgres"
+	"github.com/usersync/usersync/internal/host"
 )
 
 // Page is all the users in a range of ids: above After and up to Last.
@@ -27,7 +27,13 @@ func (s *Users) Walk(ctx context.Context, size, workers int, each func(context.C
 	group.Go(func() error {
 		for after := uuid.Nil(); ; {
 			// A dropped connection should not cost a long walk.
-			users, err := backoff.Retry(ctx, func() ([]events.User, error) { return s.After(ctx, after, size) }, backoff.WithMaxTries(6))
+			users, err := backoff.Retry(ctx, func() ([]events.User, error) {
+				users, err := s.After(ctx, after, size)
+				if errors.Is(err, host.ErrUnfit) {
+					err = backoff.Permanent(err)
+				}
+				return users, err
+			}, backoff.WithMaxTries(6))
 			if err != nil {
 				return backoff.LastError(err)
 			}
@@ -42,12 +48,4 @@ func (s *Users) Walk(ctx context.Context, size, workers int, each func(context.C
 		}
 	})
 	return group.Wait()
-}
-
-// Count returns the number of users.
-func (s *Users) Count(ctx context.Context) (n int64, err error) {
-	if err := s.pool.QueryRow(ctx, "select count(*) from "+postgres.Quote(s.name)).Scan(&n); err != nil {
-		return 0, fmt.Errorf("read %s: %w", s.name, postgres.Redact(err))
-	}
-	return n, nil
 }

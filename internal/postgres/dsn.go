@@ -17,7 +17,7 @@ var (
 
 // misread reports whether a connection string parsed, but with its password in
 // a field that errors, DNS or the server's log would show. An unescaped @ or /
-// does that, as do an empty keyword before password=, and the JDBC and .NET forms.
+// does that, as does an empty keyword before password=.
 func misread(dsn string, c *pgconn.Config) bool {
 	hosts, shown := []string{c.Host}, []string{c.User, c.Database}
 	for _, fallback := range c.Fallbacks {
@@ -45,4 +45,19 @@ func hasStrayAt(dsn string) bool {
 	}
 	path, _, _ := strings.Cut(rest, "?")
 	return strings.Contains(path, "@")
+}
+
+// npgsqlForm matches a first keyword that libpq does not have, or one of Npgsql's after the first value's semicolon.
+var npgsqlForm = regexp.MustCompile(`^\s*(Host|Port|Password|(?i:server|username|user id|database|data source))\s*=|` +
+	`^\s*\w[\w ]*=[^=]*;\s*(?i:(host|server|port|database|username|user id|user|uid|password|pwd|ssl ?mode|pooling)\s*=|$)`)
+
+// foreignForm names the driver whose connection string this is, or returns "".
+func foreignForm(dsn string) string {
+	switch {
+	case strings.HasPrefix(strings.ToLower(strings.TrimSpace(dsn)), "jdbc:"):
+		return "a JDBC URL"
+	case npgsqlForm.MatchString(dsn):
+		return "Npgsql's .NET form, Host=…;Username=…"
+	}
+	return ""
 }

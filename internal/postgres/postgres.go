@@ -16,11 +16,14 @@ import (
 
 // ParseDSN reads a connection string and fills in what it leaves open.
 func ParseDSN(dsn string) (*pgxpool.Config, error) {
+	const rightForm = "write it as postgres://user:password@host:5432/database, with special characters percent-encoded"
+	if form := foreignForm(dsn); form != "" {
+		return nil, remedy.With(errors.New("not a PostgreSQL connection string but "+form), rightForm)
+	}
 	config, err := pgxpool.ParseConfig(dsn)
 	if err != nil || misread(dsn, &config.ConnConfig.Config) {
 		// The library's error quotes the string, and hides the password only where it can tell which part that is.
-		return nil, remedy.With(errors.New("not a PostgreSQL connection string, or a certificate file that it names cannot be read"),
-			"write it as postgres://user:password@host:5432/database, with special characters percent-encoded")
+		return nil, remedy.With(errors.New("not a PostgreSQL connection string, or a certificate file that it names cannot be read"), rightForm)
 	}
 	conn := config.ConnConfig
 	if !strings.Contains(dsn, "default_query_exec_mode") {
@@ -50,4 +53,18 @@ func Open(ctx context.Context, dsn string) (*pgxpool.Pool, error) {
 }
 
 // Quote makes an SQL identifier of a name such as crm.clients, taken letter for letter.
-func Quote(name string) string { return pgx.Identifier(strings.Split(name, ".")).Sanitize() }
+func Quote(name string) string {
+	parts := strings.Split(name, ".")
+	for i, part := range parts {
+		parts[i] = Unquote(part)
+	}
+	return pgx.Identifier(parts).Sanitize()
+}
+
+// Unquote returns a name without the double quotes that SQL would put round it.
+func Unquote(name string) string {
+	if len(name) > 2 && name[0] == '"' && name[len(name)-1] == '"' {
+		return strings.ReplaceAll(name[1:len(name)-1], `""`, `"`)
+	}
+	return name
+}

@@ -13,9 +13,17 @@ import (
 	"github.com/usersync/usersync/internal/remedy"
 )
 
+// Error is a server's refusal, in words that quote no value.
+type Error struct{ Code, Text string }
+
+func (e *Error) Error() string { return e.Text }
+
 // Redact drops from a server's error whatever can quote a row's values, and
 // adds the remedy where one is known.
 func Redact(err error) error {
+	if remedy.Has(err) {
+		return err
+	}
 	if _, ok := errors.AsType[pgx.ScanArgError](err); ok {
 		return remedy.With(errors.New("PostgreSQL returned a column of an unexpected type"), "compare the table with docs/schema.md")
 	}
@@ -34,16 +42,18 @@ func Redact(err error) error {
 	case object != "" && !procedural.MatchString(server.File):
 		text += " on " + object
 	case server.Where != "":
-		return remedy.With(errors.New(text), "its text can quote a row, so look for it, and for any trigger behind it, in PostgreSQL's own log")
+		return remedy.With(&Error{server.Code, text}, "its text can quote a row, so look for it, and for any trigger behind it, in PostgreSQL's own log")
 	}
 
-	safe := errors.New(text)
+	safe := &Error{server.Code, text}
 	switch server.Code {
 	case pgerrcode.DuplicatePreparedStatement, pgerrcode.InvalidSQLStatementName:
 		return remedy.With(safe, "named statements do not survive a pooler in transaction mode: remove default_query_exec_mode from the DSN")
-	case pgerrcode.UndefinedTable, pgerrcode.UndefinedColumn, pgerrcode.InvalidSchemaName, pgerrcode.InvalidColumnReference, pgerrcode.NotNullViolation,
+	case pgerrcode.UndefinedTable, pgerrcode.UndefinedColumn, pgerrcode.InvalidSchemaName, pgerrcode.InvalidColumnReference,
 		pgerrcode.DatatypeMismatch, pgerrcode.UndefinedFunction:
-		return remedy.With(safe, "compare the table settings and columns with docs/schema.md; `usersync migrate` adds what is usersync's own")
+		return remedy.With(safe, "compare the tables and the mapping file with docs/schema.md; `usersync migrate` adds what is usersync's own")
+	case pgerrcode.NotNullViolation:
+		return remedy.With(safe, "give the column a default, or its SQL under `also` in the mapping file (USERSYNC_MAPPING); see docs/schema.md")
 	case pgerrcode.InsufficientPrivilege:
 		return remedy.With(safe, "grant the privileges listed in docs/security.md")
 	}

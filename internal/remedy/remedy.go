@@ -24,3 +24,9 @@ func Split(err error) (cause, step string) {
 	}
 	return text, ""
 }
+
+// Has reports whether an error comes with a remedy.
+func Has(err error) bool {
+	_, ok := errors.AsType[*remedied](err)
+	return ok
+}

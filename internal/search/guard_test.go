@@ -18,7 +18,7 @@ import (
 )
 
 func TestSearchWithoutAScopeIsRefused(t *testing.T) {
-	_, err := search.New(nil, "unused", nil, "unused").Search(t.Context(), search.Scope{}, search.Request{})
+	_, err := search.New(nil, "unused", nil).Search(t.Context(), search.Scope{}, search.Request{})
 	var refusal *search.Error
 	require.ErrorAs(t, err, &refusal)
 	assert.Equal(t, search.CodeNoScope, refusal.Code)
@@ -33,7 +33,7 @@ func TestIndexAloneKeepsOutACompanyWithTheSameKeyPrefix(t *testing.T) {
 	// One shard, so that routing hides nothing; and a source that would let the stranger through.
 	f.Index.Name += "one"
 	require.NoError(t, f.Index.Create(t.Context(), document.IndexBody(1)))
-	f.Searcher = search.New(f.Index.Transport, f.Index.Name, f.Pool, searchtest.Table)
+	f.Searcher = search.New(f.Index.Transport, f.Index.Name, searchtest.Source(f.Pool, searchtest.Table))
 	f.Add(t, searchtest.Person(twin, "Белов Олег"), searchtest.Person(company, "Белов Глеб"))
 	f.Exec(t, "UPDATE identity.users SET company_id = $1", company)
 
@@ -123,7 +123,7 @@ func TestSourceCanBeAnOddlyNamedViewInAnyQueryMode(t *testing.T) {
 	f := searchtest.New(t, people("Щукина Юлия _ +79161234567")...)
 	f.Exec(t, `CREATE TYPE state AS ENUM ('Active');
 		CREATE VIEW identity."All ""users""; --" AS
-		SELECT id, company_id, first_name, middle_name, last_name, phone_number, email, type, status::state, version::int FROM identity.users`)
+		SELECT id, company_id, first_name, middle_name, last_name, phone_number, email, type, status::state, version::int, updated_at FROM identity.users`)
 	for _, mode := range []pgx.QueryExecMode{
 		pgx.QueryExecModeCacheStatement, pgx.QueryExecModeCacheDescribe, pgx.QueryExecModeDescribeExec,
 		pgx.QueryExecModeExec, pgx.QueryExecModeSimpleProtocol,
@@ -133,7 +133,7 @@ func TestSourceCanBeAnOddlyNamedViewInAnyQueryMode(t *testing.T) {
 		pool, err := pgxpool.NewWithConfig(t.Context(), config)
 		require.NoError(t, err)
 		t.Cleanup(pool.Close)
-		f.Searcher = search.New(f.Index.Transport, f.Index.Name, pool, `identity.All "users"; --`)
+		f.Searcher = search.New(f.Index.Transport, f.Index.Name, searchtest.Source(pool, `identity.All "users"; --`))
 		assert.Equal(t, []string{"Щукина Юлия"}, namesOf(find(t, f, search.Request{Term: "Щукина"})), mode)
 	}
 }

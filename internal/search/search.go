@@ -12,7 +12,6 @@ import (
 	"uuid"
 
 	"github.com/elastic/go-elasticsearch/v8/esapi"
-	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/usersync/usersync/events"
 )
@@ -59,13 +58,12 @@ type Item struct {
 // Searcher is safe for concurrent use.
 type Searcher struct {
 	engine engine
-	source source
+	source Source
 }
 
-// New returns a Searcher over the index behind alias and the users table or
-// view, given as "table" or "schema.table". It makes no call to either.
-func New(transport esapi.Transport, alias string, pool *pgxpool.Pool, usersTable string) *Searcher {
-	return &Searcher{engine{transport, alias}, newSource(pool, usersTable)}
+// New returns a Searcher over the index behind alias and the source. It makes no call to either.
+func New(transport esapi.Transport, alias string, source Source) *Searcher {
+	return &Searcher{engine{transport, alias}, source}
 }
 
 // Search returns one page. Its errors are of type *Error.
@@ -108,7 +106,7 @@ func (s *Searcher) fill(ctx context.Context, scope Scope, req Request, readings 
 		if err != nil {
 			return Page{}, err
 		}
-		users, err := s.source.load(ctx, scope, hits)
+		users, err := s.confirm(ctx, scope, hits)
 		if err != nil {
 			return Page{}, err
 		}

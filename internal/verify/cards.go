@@ -33,12 +33,21 @@ func (x cards) screen(ctx context.Context, page identity.Page, e *examination) e
 	if err != nil {
 		return err
 	}
+	orphans, err := x.sink.CardsOfOthers(ctx, page.After, page.Last, ids)
+	if err != nil {
+		return err
+	}
 	var (
-		stored  int64
-		excused []Finding
+		unversioned int
+		stored      int64
+		excused     []Finding
 	)
 	for i := range page.Users {
 		u := &page.Users[i]
+		if u.Version < 1 {
+			unversioned += len(byUser[u.ID])
+			continue
+		}
 		stored += int64(len(byUser[u.ID]))
 		if findings := judgeCards(u, byUser[u.ID]); !slices.ContainsFunc(findings, Finding.isDrift) {
 			excused = append(excused, findings...)
@@ -48,6 +57,7 @@ func (x cards) screen(ctx context.Context, page identity.Page, e *examination) e
 	}
 	e.note(func(r *Report) {
 		r.Expected, r.Stored = r.Expected+stored, r.Stored+stored
+		r.Orphans, r.Unversioned = r.Orphans+orphans, r.Unversioned+unversioned
 		for _, f := range excused {
 			r.found(f)
 		}

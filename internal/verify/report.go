@@ -76,6 +76,9 @@ type Report struct {
 	Conflicts int `json:"conflicts"`
 	// Unwritable is the cards whose user has no first name or no valid phone in the source.
 	Unwritable int `json:"unwritable"`
+	// These cards were not compared: the source lacks their user, or has no Version of 1 or more for that user.
+	Orphans     int `json:"orphans"`
+	Unversioned int `json:"unversioned"`
 
 	kinds []Kind
 }
@@ -90,6 +93,10 @@ func newReport(projection string, kinds []Kind) *Report {
 
 // Kinds returns the projection's kinds, in a fixed order.
 func (r *Report) Kinds() []Kind { return r.kinds }
+
+// Blind reports whether there were cards to compare and none could be, as with a wrong or empty source.
+// A few are no such sign, since cards outlive their users.
+func (r *Report) Blind() bool { return r.Stored == 0 && r.Orphans+r.Unversioned > examplesOfAKind }
 
 // Standing returns how much drift is left, of all kinds.
 func (r *Report) Standing() (n int) {

@@ -1,11 +1,13 @@
 package crm
 
 import (
+	"cmp"
 	"context"
 	"uuid"
 
 	"github.com/jackc/pgx/v5/pgtype"
 
+	"github.com/usersync/usersync/internal/host"
 	"github.com/usersync/usersync/internal/postgres"
 )
 
@@ -28,11 +30,27 @@ func (s *Sink) Cards(ctx context.Context, users []uuid.UUID) ([]Card, error) {
 		c        Card
 		user, id pgtype.UUID
 	)
-	err := s.query(ctx, s.pool, s.sql.cards, []any{postgres.IDs(users)},
-		[]any{&user, &id, &c.Version, &c.FirstName, &c.MiddleName, &c.LastName, &c.Phone, &c.DocumentAgrees, &c.AwaitedPhone},
-		func() {
-			c.ID, c.UserID = id.Bytes, user.Bytes
-			cards = append(cards, c)
+	err := s.binding.Use(ctx, func(sql *statements) error {
+		cards = nil
+		return s.run(ctx, sql, host.Query{
+			SQL: sql.cards, Args: []any{postgres.IDs(users)},
+			Into: []any{&user, &id, &c.Version, &c.FirstName, &c.MiddleName, &c.LastName, &c.Phone, &c.DocumentAgrees, &c.AwaitedPhone},
+			Row: func() {
+				c.ID, c.UserID = id.Bytes, user.Bytes
+				cards = append(cards, c)
+			},
 		})
+	})
 	return cards, postgres.Redact(err)
+}
+
+// CardsOfOthers counts the live cards whose user is above after, up to last, and
+// none of the known ones. uuid.Nil leaves an end open.
+func (s *Sink) CardsOfOthers(ctx context.Context, after, last uuid.UUID, known []uuid.UUID) (n int, err error) {
+	err = s.binding.Use(ctx, func(sql *statements) error {
+		return s.run(ctx, sql, host.Query{
+			SQL: sql.strangers, Args: []any{after.String(), cmp.Or(last, uuid.Max()).String(), postgres.IDs(known)}, Into: []any{&n},
+		})
+	})
+	return n, postgres.Redact(err)
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/jackc/pgx/v5/pgtype"
 
 	"github.com/usersync/usersync/events"
+	"github.com/usersync/usersync/internal/host"
 	"github.com/usersync/usersync/internal/postgres"
 )
 
@@ -31,12 +32,17 @@ type Conflict struct {
 // Conflicts returns the oldest open conflicts of a tenant, or of all for
 // uuid.Nil, up to limit, and how many there are.
 func (s *Sink) Conflicts(ctx context.Context, tenant uuid.UUID, limit int) (oldest []Conflict, total int, err error) {
-	rows, _ := s.pool.Query(ctx, s.sql.conflicts, postgres.ID(tenant), limit)
-	oldest, err = pgx.CollectRows(rows, func(row pgx.CollectableRow) (Conflict, error) {
+	err = s.binding.Use(ctx, func(sql *statements) error {
 		var k Conflict
-		err := row.Scan(&total, &k.ClientID, &k.TenantID, &k.UserID, &k.Version, &k.Phone, &k.Holder, &k.OpenedAt)
-		k.Phone = events.MaskPhone(k.Phone)
-		return k, err
+		oldest, total = []Conflict{}, 0
+		return s.db.Run(ctx, host.Query{
+			SQL: sql.conflicts, Args: []any{postgres.ID(tenant), limit},
+			Into: []any{&total, &k.ClientID, &k.TenantID, &k.UserID, &k.Version, &k.Phone, &k.Holder, &k.OpenedAt},
+			Row: func() {
+				k.Phone = events.MaskPhone(k.Phone)
+				oldest, k = append(oldest, k), Conflict{}
+			},
+		}, sql.guard)
 	})
 	return oldest, total, postgres.Redact(err)
 }
@@ -51,7 +57,7 @@ func (s *Sink) Sweep(ctx context.Context) (int, error) {
 		failures error
 	)
 	for {
-		rows, _ := s.pool.Query(ctx, s.sql.waiting, after, pageSize)
+		rows, _ := s.db.Pool.Query(ctx, waitingSQL, after, pageSize)
 		page, err := pgx.CollectRows(rows, pgx.RowTo[uuid.UUID])
 		if err != nil || len(page) == 0 {
 			return total, errors.Join(failures, postgres.Redact(err))
@@ -89,18 +95,31 @@ func (s *Sink) settle(ctx context.Context, waiting []uuid.UUID) (map[uuid.UUID]b
 		for _, card := range moved {
 			released[card] = true
 		}
-		if waiting, err = s.ids(ctx, s.pool, s.sql.involved, moved); err != nil {
+		if waiting, err = s.involved(ctx, moved); err != nil {
 			return released, err
 		}
 	}
 	return released, nil
 }
 
+// involved returns the conflicts in which one of the cards waits or is waited for.
+func (s *Sink) involved(ctx context.Context, cards []uuid.UUID) (waiting []uuid.UUID, err error) {
+	if len(cards) > 0 {
+		err = s.db.Run(ctx, host.Query{SQL: plannerSQL}, cardsQuery(involvedSQL, cards, &waiting))
+	}
+	return waiting, err
+}
+
 // release runs release.sql. A number that the schema refuses keeps only its own card waiting.
-func (s *Sink) release(ctx context.Context, cards []uuid.UUID) ([]uuid.UUID, error) {
-	moved, err := s.ids(ctx, s.pool, s.sql.release, cards)
-	if !isRefusal(err) {
-		return moved, err
+func (s *Sink) release(ctx context.Context, cards []uuid.UUID) (moved []uuid.UUID, err error) {
+	if len(cards) == 0 {
+		return nil, nil
+	}
+	switch err := s.binding.Use(ctx, func(sql *statements) error { return s.run(ctx, sql, cardsQuery(sql.release, cards, &moved)) }); {
+	case err == nil:
+		return moved, nil
+	case !isRefusal(err):
+		return nil, err
 	}
 	if len(cards) == 1 {
 		return nil, nil
@@ -123,12 +142,14 @@ func (s *Sink) review(ctx context.Context, cards []uuid.UUID) (map[uuid.UUID]uui
 			next         []uuid.UUID
 			card, holder pgtype.UUID
 		)
-		err := s.query(ctx, s.pool, s.sql.review, []any{postgres.IDs(cards)}, []any{&card, &holder}, func() {
-			holders[card.Bytes] = holder.Bytes
-			if !asked[holder.Bytes] {
-				asked[holder.Bytes] = true
-				next = append(next, holder.Bytes)
-			}
+		err := s.binding.Use(ctx, func(sql *statements) error {
+			return s.run(ctx, sql, host.Query{SQL: sql.review, Args: []any{postgres.IDs(cards)}, Into: []any{&card, &holder}, Row: func() {
+				holders[card.Bytes] = holder.Bytes
+				if !asked[holder.Bytes] {
+					asked[holder.Bytes] = true
+					next = append(next, holder.Bytes)
+				}
+			}})
 		})
 		if err != nil {
 			return nil, err
@@ -160,14 +181,13 @@ var errCycleChanged = errors.New("a card of the cycle has changed")
 
 // rotate gives every card of a cycle its number in one transaction, or none of them.
 func (s *Sink) rotate(ctx context.Context, cycle []uuid.UUID) error {
-	return pgx.BeginFunc(ctx, s.pool, func(tx pgx.Tx) error {
-		if err := s.query(ctx, tx, s.sql.park, []any{postgres.IDs(cycle)}, nil, func() {}); err != nil {
-			return err
-		}
-		moved, err := s.ids(ctx, tx, s.sql.release, cycle)
-		if err == nil && len(moved) < len(cycle) {
-			return errCycleChanged
-		}
-		return err
+	var moved []uuid.UUID
+	whole := func() bool { return len(moved) == len(cycle) }
+	err := s.binding.Use(ctx, func(sql *statements) error {
+		return s.db.RunIf(ctx, whole, sql.guarded(ctx, host.Query{SQL: sql.park, Args: []any{postgres.IDs(cycle)}}, cardsQuery(sql.release, cycle, &moved))...)
 	})
+	if err == nil && !whole() {
+		return errCycleChanged
+	}
+	return err
 }

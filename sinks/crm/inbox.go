@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/usersync/usersync/internal/host"
 	"github.com/usersync/usersync/internal/postgres"
 )
 
@@ -13,8 +14,9 @@ func (s *Sink) PruneInbox(ctx context.Context, age time.Duration) (int64, error)
 	const chunk = 20_000
 	var total int64
 	for {
-		tag, err := s.pool.Exec(ctx, s.sql.prune, age.Seconds(), chunk)
-		if total += tag.RowsAffected(); err != nil || tag.RowsAffected() < chunk {
+		var removed int64
+		err := s.db.Run(ctx, host.Query{SQL: pruneSQL, Args: []any{age.Seconds(), chunk}, Into: []any{&removed}})
+		if total += removed; err != nil || removed < chunk {
 			return total, postgres.Redact(err)
 		}
 	}

@@ -1,20 +1,25 @@
 package crm
 
 import (
+	"cmp"
 	"context"
 	"embed"
-	"errors"
 	"fmt"
 	"io/fs"
+	"slices"
 	"strings"
 	"time"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/cenkalti/backoff/v7"
 	"github.com/jackc/pgerrcode"
+	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/stdlib"
 	"github.com/pressly/goose/v3"
 	"github.com/pressly/goose/v3/lock"
 
+	"github.com/usersync/usersync/internal/host"
 	"github.com/usersync/usersync/internal/postgres"
 	"github.com/usersync/usersync/internal/remedy"
 )
@@ -24,102 +29,125 @@ var migrations embed.FS
 
 // CreateReferenceTables creates the host application's two tables where they are absent.
 func (s *Sink) CreateReferenceTables(ctx context.Context) error {
-	if err := postgres.CreateIfAbsent(ctx, s.pool, s.tables.Clients, s.tables.render("reference_clients")); err != nil {
+	create := func(file, name string) error {
+		return postgres.CreateIfAbsent(ctx, s.db.Pool, name, render(file, postgres.Quote(name)))
+	}
+	if err := create("reference_clients.sql", s.schema.Clients.Name); err != nil {
 		return err
 	}
-	return postgres.CreateIfAbsent(ctx, s.pool, s.tables.Documents, s.tables.render("reference_documents"))
+	return create("reference_documents.sql", s.schema.Documents.Name)
 }
 
 // Migrate adds what usersync needs: the version column and the index on
 // investor_user_id to the host's table, and its own tables in schema usersync.
+// It reads no card, so it does not mind what policies hide from the role that runs it.
 func (s *Sink) Migrate(ctx context.Context) error {
-	if err := s.extendClients(ctx); err != nil {
+	d, err := s.describe(ctx)
+	if err != nil {
+		return err
+	}
+	if err := s.extendClients(ctx, d.clients); err != nil {
 		return err
 	}
 	if err := s.migrateOwnTables(ctx); err != nil {
 		return fmt.Errorf("migrate schema usersync: %w", postgres.Redact(err))
 	}
-	return s.Check(ctx)
-}
-
-// Check reports whether the schema and the privileges allow every write. It changes nothing.
-func (s *Sink) Check(ctx context.Context) error {
-	host, err := s.inspectClients(ctx)
-	if err != nil {
+	if d, err = s.describe(ctx); err != nil {
 		return err
 	}
-	if !host.isView && !host.hasIndex {
-		return remedy.With(fmt.Errorf("%s has no index on investor_user_id", s.tables.Clients), "run `usersync migrate`")
-	}
-	if err := s.apply(ctx, s.sql.apply, nil, false, false); err != nil {
-		return postgres.Redact(err)
-	}
-	return postgres.Redact(s.query(ctx, s.pool, s.sql.release, []any{postgres.IDs(nil)}, nil, func() {}))
+	return s.tryStatements(ctx, d.statements("true"))
 }
 
-type clientsRelation struct{ isView, hasVersion, hasIndex bool }
-
-func (s *Sink) inspectClients(ctx context.Context) (clientsRelation, error) {
-	var r clientsRelation
-	err := s.pool.QueryRow(ctx, s.tables.render("host"), postgres.Quote(s.tables.Clients)).Scan(&r.isView, &r.hasVersion, &r.hasIndex)
-	if hasCode(err, pgerrcode.UndefinedTable, pgerrcode.InvalidSchemaName) {
-		return r, remedy.With(fmt.Errorf("%s does not exist", s.tables.Clients),
-			"set USERSYNC_CRM_CLIENTS_TABLE to the cards' table, or create one with `usersync migrate --reference-schema`")
-	}
-	return r, postgres.Redact(err)
-}
-
-func (s *Sink) extendClients(ctx context.Context) error {
-	host, err := s.inspectClients(ctx)
-	switch {
-	case err != nil:
-		return err
-	case host.isView && !host.hasVersion:
-		return remedy.With(fmt.Errorf("view %s has no identity_user_version", s.tables.Clients),
+func (s *Sink) extendClients(ctx context.Context, clients *host.Bound) error {
+	switch _, hasVersion := clients.Ours[host.Version]; {
+	case clients.IsView && !hasVersion:
+		return remedy.With(fmt.Errorf("view %s has no %s", clients, host.Version),
 			"add a nullable bigint column to the table behind it and select it under that name, as docs/schema.md shows")
-	case host.isView:
-		return nil
-	case !host.hasVersion:
-		if err := s.addVersionColumn(ctx); err != nil {
+	case !hasVersion:
+		if err := s.addVersionColumn(ctx, clients); err != nil {
 			return err
 		}
 	}
-	if host.hasIndex {
+	if !needsIndex(clients) {
 		return nil
 	}
-	const index = "usersync_clients_by_investor"
-	schema := s.tables.Clients[:strings.LastIndexByte(s.tables.Clients, '.')+1]
-	for _, statement := range []string{
+	// The alias c is not allowed here.
+	definition := "(" + clients.Ours["investor_user_id"].SQL() + ") where " + strings.ReplaceAll(dialect{clients: clients}.Live("c"), `c."`, `"`)
+	if err := s.createIndex(ctx, clients.Relation, "usersync_clients_by_investor", definition); err != nil {
+		return fmt.Errorf("index investor_user_id: %w", postgres.Redact(err))
+	}
+	return nil
+}
+
+func needsIndex(clients *host.Bound) bool {
+	return !clients.IsView && !slices.ContainsFunc(clients.Indexes, func(i host.Index) bool { return i.Columns[0] == clients.Ours["investor_user_id"].Name })
+}
+
+// createIndex blocks no write. A partitioned table cannot be indexed concurrently,
+// so it gets an empty index, to which each partition's own is then attached.
+func (s *Sink) createIndex(ctx context.Context, table *host.Relation, name, definition string) error {
+	index := pgx.Identifier{table.Schema, name}.Sanitize()
+	if !table.IsPartitioned {
 		// An interrupted concurrent build leaves an invalid index behind.
-		"drop index concurrently if exists " + postgres.Quote(schema+index),
-		"create index concurrently " + index + " on " + postgres.Quote(s.tables.Clients) + " (investor_user_id) where deleted_at is null",
-	} {
-		if _, err := s.pool.Exec(ctx, statement); err != nil {
-			return fmt.Errorf("index investor_user_id: %w", postgres.Redact(err))
+		if _, err := s.db.Pool.Exec(ctx, "drop index concurrently if exists "+index); err != nil {
+			return err
+		}
+		_, err := s.db.Pool.Exec(ctx, "create index concurrently "+name+" on "+table.SQL()+" "+definition)
+		return err
+	}
+	if err := s.alter(ctx, table, "create index if not exists "+name+" on only "+table.SQL()+" "+definition); err != nil {
+		return err
+	}
+	type partition struct {
+		Schema, Name           string
+		OID                    int64
+		IsPartitioned, Indexed bool
+	}
+	rows, _ := s.db.Pool.Query(ctx, render("partitions.sql", ""), table.SQL(), index)
+	partitions, err := pgx.CollectRows(rows, pgx.RowToStructByPos[partition])
+	if err != nil {
+		return err
+	}
+	for _, p := range slices.DeleteFunc(partitions, func(p partition) bool { return p.Indexed }) {
+		part, partName := &host.Relation{Schema: p.Schema, Name: p.Name, IsPartitioned: p.IsPartitioned}, fmt.Sprint("usersync_clients_by_investor_", p.OID)
+		if err := s.createIndex(ctx, part, partName, definition); err != nil {
+			return err
+		}
+		if err := s.alter(ctx, part, "alter index "+index+" attach partition "+pgx.Identifier{p.Schema, partName}.Sanitize()); err != nil {
+			return err
 		}
 	}
 	return nil
 }
 
-// addVersionColumn needs an exclusive lock for an instant. Every other query
-// queues behind a wait for that lock, so it waits briefly and tries again.
-func (s *Sink) addVersionColumn(ctx context.Context) error {
+// addVersionColumn names the column as the mapping does, or else in the style of its neighbours.
+func (s *Sink) addVersionColumn(ctx context.Context, clients *host.Bound) error {
+	name := host.Version
+	if first, _ := utf8.DecodeRuneInString(clients.Ours["id"].Name); unicode.IsUpper(first) {
+		name = "IdentityUserVersion"
+	}
+	column := host.Column{Name: postgres.Unquote(cmp.Or(s.schema.Clients.Columns[host.Version], name))}
+	return postgres.Redact(s.alter(ctx, clients.Relation, "alter table "+clients.SQL()+" add column if not exists "+column.SQL()+" bigint"))
+}
+
+// alter runs a statement that needs a strong lock for an instant. Every other
+// query queues behind a wait for that lock, so it waits briefly and tries again.
+func (s *Sink) alter(ctx context.Context, table *host.Relation, statement string) error {
 	_, err := backoff.Retry(ctx, func() (struct{}, error) {
-		_, err := s.pool.Exec(ctx, "set local lock_timeout = '250ms'; alter table "+postgres.Quote(s.tables.Clients)+
-			" add column if not exists identity_user_version bigint")
+		_, err := s.db.Pool.Exec(ctx, "set local lock_timeout = '250ms'; "+statement)
 		if err != nil && !hasCode(err, pgerrcode.LockNotAvailable) {
 			err = backoff.Permanent(err)
 		}
 		return struct{}{}, err
 	}, backoff.WithMaxElapsedTime(2*time.Minute))
 	if hasCode(err, pgerrcode.LockNotAvailable) {
-		return remedy.With(errors.New("a long transaction keeps "+s.tables.Clients+" locked"), "let it end and run `usersync migrate` again")
+		return remedy.With(fmt.Errorf("a long transaction keeps %s locked", table), "let it end and run `usersync migrate` again")
 	}
-	return postgres.Redact(backoff.LastError(err))
+	return backoff.LastError(err)
 }
 
 func (s *Sink) migrateOwnTables(ctx context.Context) error {
-	if err := postgres.CreateSchema(ctx, s.pool, "usersync"); err != nil {
+	if err := postgres.CreateSchema(ctx, s.db.Pool, "usersync"); err != nil {
 		return err
 	}
 	files, err := fs.Sub(migrations, "migrations")
@@ -130,7 +158,7 @@ func (s *Sink) migrateOwnTables(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	provider, err := goose.NewProvider(goose.DialectPostgres, stdlib.OpenDBFromPool(s.pool), files,
+	provider, err := goose.NewProvider(goose.DialectPostgres, stdlib.OpenDBFromPool(s.db.Pool), files,
 		goose.WithTableName("usersync.schema_version"), goose.WithLocker(locker))
 	if err != nil {
 		return err

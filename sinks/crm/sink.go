@@ -9,12 +9,12 @@ import (
 	"uuid"
 
 	"github.com/jackc/pgerrcode"
-	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgtype"
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/usersync/usersync/events"
+	"github.com/usersync/usersync/internal/host"
 	"github.com/usersync/usersync/internal/postgres"
 	"github.com/usersync/usersync/sinks"
 )
@@ -25,16 +25,24 @@ var Batching = sinks.Batching{Size: 1000, Pace: 25 * time.Millisecond}
 // raceTries is how often one snapshot may lose a race for its cards before it is a dead letter.
 const raceTries = 3
 
-// Sink is the CRM database.
-type Sink struct {
-	pool   *pgxpool.Pool
-	tables Tables
-	sql    statements
+// Schema is the host application's tables, or the views that stand in for them.
+type Schema struct {
+	Clients, Documents host.Table
+	Access             host.Access
 }
 
-// New returns a sink that writes to tables through pool.
-func New(pool *pgxpool.Pool, tables Tables) *Sink {
-	return &Sink{pool: pool, tables: tables, sql: tables.statements()}
+// Sink is the CRM database. It reads and writes nothing while a policy may hide cards.
+type Sink struct {
+	db      *host.DB
+	schema  Schema
+	binding host.Binding[statements]
+}
+
+// New returns a sink that writes through pool. It connects to nothing yet.
+func New(pool *pgxpool.Pool, schema Schema) *Sink {
+	s := &Sink{db: host.NewDB(pool, schema.Access), schema: schema}
+	s.binding.Make = s.bindMigrated
+	return s
 }
 
 // Write implements sinks.Sink. The batch is one transaction.
@@ -50,16 +58,17 @@ func (s *Sink) Repair(ctx context.Context, batch []*sinks.Change) error {
 
 func (s *Sink) write(ctx context.Context, batch []*sinks.Change, repair bool) error {
 	// The table has stopped every duplicate that it knows of, so the first try expects none.
-	sql := s.sql.applyUnseen
-	if slices.ContainsFunc(batch, func(c *sinks.Change) bool { return c.Reread }) {
-		sql = s.sql.apply
-	}
+	unseen := !slices.ContainsFunc(batch, func(c *sinks.Change) bool { return c.Reread })
 	for try := 1; ; try++ {
-		err := s.apply(ctx, sql, batch, repair, try > 1)
-		if sql != s.sql.apply && isKnownMessage(err) {
-			sql = s.sql.apply
-			err = s.apply(ctx, sql, batch, repair, try > 1)
-		}
+		err := s.binding.Use(ctx, func(sql *statements) error {
+			if unseen {
+				if err := s.apply(ctx, sql, sql.applyUnseen, batch, repair, try > 1); !isKnownMessage(err) {
+					return err
+				}
+				unseen = false
+			}
+			return s.apply(ctx, sql, sql.apply, batch, repair, try > 1)
+		})
 		switch {
 		case err == nil:
 			s.settleBatch(ctx, batch)
@@ -77,20 +86,15 @@ func (s *Sink) write(ctx context.Context, batch []*sinks.Change, repair bool) er
 
 // apply runs apply.sql and, if it commits, sets every change's result. Looking
 // for a user's twin cards costs a lookup, so it is left to the retry that they cause.
-func (s *Sink) apply(ctx context.Context, sql string, batch []*sinks.Change, repair, mindTwins bool) error {
+func (s *Sink) apply(ctx context.Context, sql *statements, statement string, batch []*sinks.Change, repair, mindTwins bool) error {
 	n := len(batch)
 	var (
-		users, messages             = make([]pgtype.UUID, n), make([]pgtype.UUID, n)
-		versions, offsets           = make([]int64, n), make([]int64, n)
-		first, middle, last, phones = make([]string, n), make([]string, n), make([]string, n), make([]string, n)
+		messages, offsets           = make([]pgtype.UUID, n), make([]int64, n)
 		pastInbox, duplicate, cards = make([]bool, n), make([]bool, n), make([]sinks.Cards, n)
 		contested, wanted           = make([]bool, n), make(map[string]bool, n)
 	)
 	for i, c := range batch {
-		u := &c.User
-		contested[i], wanted[u.Phone] = wanted[u.Phone], true
-		users[i], versions[i], phones[i] = postgres.ID(u.ID), u.Version, u.Phone
-		first[i], middle[i], last[i] = u.FirstName, u.MiddleName, u.LastName
+		contested[i], wanted[c.User.Phone] = wanted[c.User.Phone], true
 		// A change that stands in for a dropped one must not be stopped by its own MessageId.
 		messages[i], offsets[i], pastInbox[i] = postgres.ID(c.MessageID), c.SourceOffset, c.Reread || c.Superseding
 	}
@@ -100,9 +104,10 @@ func (s *Sink) apply(ctx context.Context, sql string, batch []*sinks.Change, rep
 		what   string
 		card   pgtype.UUID
 	)
-	err := s.query(ctx, s.pool, sql,
-		[]any{users, versions, first, middle, last, phones, messages, offsets, pastInbox, contested, repair, mindTwins},
-		[]any{&number, &what, &card}, func() {
+	err := s.run(ctx, sql, host.Query{
+		SQL:  statement,
+		Args: append(snapshotColumns(n, func(i int) *events.User { return &batch[i].User }), messages, offsets, pastInbox, contested, repair, mindTwins),
+		Into: []any{&number, &what, &card}, Row: func() {
 			switch met := &cards[number-1]; what {
 			case "conflict":
 				met.Conflicts = append(met.Conflicts, card.Bytes)
@@ -114,7 +119,8 @@ func (s *Sink) apply(ctx context.Context, sql string, batch []*sinks.Change, rep
 			case "duplicate":
 				duplicate[number-1] = true
 			}
-		})
+		},
+	})
 	if err != nil {
 		return err
 	}
@@ -132,6 +138,17 @@ func (s *Sink) apply(ctx context.Context, sql string, batch []*sinks.Change, rep
 	return nil
 }
 
+// snapshotColumns returns n users as the arrays that a statement unnests.
+func snapshotColumns(n int, user func(int) *events.User) []any {
+	ids, versions := make([]pgtype.UUID, n), make([]int64, n)
+	first, middle, last, phones := make([]string, n), make([]string, n), make([]string, n), make([]string, n)
+	for i := range n {
+		u := user(i)
+		ids[i], versions[i], first[i], middle[i], last[i], phones[i] = postgres.ID(u.ID), u.Version, u.FirstName, u.MiddleName, u.LastName, u.Phone
+	}
+	return []any{ids, versions, first, middle, last, phones}
+}
+
 // settleBatch closes the conflicts that a committed batch has opened or freed.
 // It runs after the commit so that, of two partitions that hand a number over
 // at once, the later one sees both. What it fails to close, Sweep does.
@@ -140,7 +157,7 @@ func (s *Sink) settleBatch(ctx context.Context, batch []*sinks.Change) {
 	for _, c := range batch {
 		updated = append(updated, c.Result.Cards.Updated...)
 	}
-	involved, err := s.ids(ctx, s.pool, s.sql.involved, updated)
+	involved, err := s.involved(ctx, updated)
 	if err != nil {
 		return
 	}
@@ -151,38 +168,25 @@ func (s *Sink) settleBatch(ctx context.Context, batch []*sinks.Change) {
 	}
 }
 
-// batcher is a pool or a transaction.
-type batcher interface {
-	SendBatch(ctx context.Context, batch *pgx.Batch) pgx.BatchResults
+// run runs a statement on the host's tables as one transaction, in one round trip.
+func (s *Sink) run(ctx context.Context, sql *statements, query host.Query) error {
+	return s.db.Run(ctx, sql.guarded(ctx, query)...)
 }
 
-// query runs one statement under planner.sql in one round trip, which on a pool is one transaction.
-func (s *Sink) query(ctx context.Context, db batcher, sql string, args, columns []any, eachRow func()) error {
-	var batch pgx.Batch
-	batch.Queue(s.sql.planner)
+// guarded puts the queries under planner.sql, and before the check that no card was hidden from them.
+func (sql *statements) guarded(ctx context.Context, queries ...host.Query) []host.Query {
+	all := []host.Query{{SQL: plannerSQL}}
 	if sinks.Shared(ctx) {
-		batch.Queue("select set_config('lock_timeout', '500ms', true)")
+		all = append(all, host.Query{SQL: "select set_config('lock_timeout', '500ms', true)"})
 	}
-	batch.Queue(sql, args...).Query(func(rows pgx.Rows) error {
-		_, err := pgx.ForEachRow(rows, columns, func() error { eachRow(); return nil })
-		return err
-	})
-	return db.SendBatch(ctx, &batch).Close()
+	return append(append(all, queries...), sql.guard)
 }
 
-// ids runs a statement that takes a list of cards and returns one.
-func (s *Sink) ids(ctx context.Context, db batcher, sql string, cards []uuid.UUID) ([]uuid.UUID, error) {
-	if len(cards) == 0 {
-		return nil, nil
-	}
-	var (
-		found []uuid.UUID
-		id    pgtype.UUID
-	)
-	if err := s.query(ctx, db, sql, []any{postgres.IDs(cards)}, []any{&id}, func() { found = append(found, id.Bytes) }); err != nil {
-		return nil, err
-	}
-	return found, nil
+// cardsQuery is a statement that takes a list of cards and returns one.
+func cardsQuery(sql string, cards []uuid.UUID, found *[]uuid.UUID) host.Query {
+	var id pgtype.UUID
+	*found = nil
+	return host.Query{SQL: sql, Args: []any{postgres.IDs(cards)}, Into: []any{&id}, Row: func() { *found = append(*found, id.Bytes) }}
 }
 
 func hasCode(err error, codes ...string) bool {

@@ -1,11 +1,15 @@
 package crm
 
 import (
+	"context"
 	"embed"
+	"errors"
+	"fmt"
 	"strings"
 	"text/template"
 
-	"github.com/usersync/usersync/internal/postgres"
+	"github.com/usersync/usersync/internal/host"
+	"github.com/usersync/usersync/internal/remedy"
 )
 
 //go:embed sql/*.sql
@@ -13,40 +17,77 @@ var sqlFiles embed.FS
 
 var sqlTemplates = template.Must(template.ParseFS(sqlFiles, "sql/*.sql"))
 
-// Tables names the host application's tables, or the views that stand in for them.
-type Tables struct {
-	Clients   string
-	Documents string
-}
-
-// variant is what the files of the sql folder can ask for.
-type variant struct {
-	Tables
-	// Unseen is set for messages that the inbox is not expected to know.
-	Unseen bool
-}
-
-// render returns a file of the sql folder with the quoted table names filled in.
-func (t Tables) render(file string) string { return variant{Tables: t}.render(file) }
-
-func (v variant) render(file string) string {
+// render returns a file of the sql folder, or a fragment of one, filled in for a dialect or a table's name.
+func render[T dialect | string](name string, data T) string {
 	var sql strings.Builder
-	v.Tables = Tables{Clients: postgres.Quote(v.Clients), Documents: postgres.Quote(v.Documents)}
-	if err := sqlTemplates.ExecuteTemplate(&sql, file+".sql", v); err != nil {
+	if err := sqlTemplates.ExecuteTemplate(&sql, name, data); err != nil {
 		panic(err) // the templates are embedded, so only a programming error gets here
 	}
 	return sql.String()
 }
 
+// These touch none of the host's tables.
+var (
+	plannerSQL  = render("planner.sql", "")
+	involvedSQL = render("involved.sql", "")
+	waitingSQL  = render("waiting.sql", "")
+	pruneSQL    = render("prune.sql", "")
+)
+
+// statements are the rest, in the host's names.
 type statements struct {
-	planner, apply, applyUnseen, involved, review, release, park, waiting, conflicts, prune, cards string
+	apply, applyUnseen, review, release, park, conflicts, cards, strangers, loosePhones, foresee string
+	guard                                                                                        host.Query
 }
 
-func (t Tables) statements() statements {
-	return statements{
-		planner: t.render("planner"), apply: t.render("apply"), applyUnseen: variant{t, true}.render("apply"),
-		involved: t.render("involved"), review: t.render("review"),
-		release: t.render("release"), park: t.render("park"), waiting: t.render("waiting"),
-		conflicts: t.render("conflicts"), prune: t.render("prune"), cards: t.render("cards"),
+// statements returns statements that work for as long as the conditions hold.
+func (d dialect) statements(conditions ...string) *statements {
+	unseen := d
+	unseen.Unseen = true
+	return &statements{
+		apply: render("apply.sql", d), applyUnseen: render("apply.sql", unseen), review: render("review.sql", d),
+		release: render("release.sql", d), park: render("park.sql", d), conflicts: render("conflicts.sql", d), cards: render("cards.sql", d),
+		strangers: render("strangers.sql", d), loosePhones: render("loose_phones.sql", d), foresee: render("foresee.sql", d),
+		guard: host.Guard(conditions...),
 	}
+}
+
+// describe finds the columns of both tables.
+func (s *Sink) describe(ctx context.Context) (d dialect, err error) {
+	clients, err := s.db.Describe(ctx, host.Clients, s.schema.Clients.Name)
+	if err != nil {
+		return d, err
+	}
+	documents, err := s.db.Describe(ctx, host.Documents, s.schema.Documents.Name)
+	if err != nil {
+		return d, err
+	}
+	var clientsErr, documentsErr error
+	d.clients, clientsErr = clients.Bind(host.Clients, s.schema.Clients)
+	d.documents, documentsErr = documents.Bind(host.Documents, s.schema.Documents)
+	return d, errors.Join(clientsErr, documentsErr)
+}
+
+// bind returns the statements once it has proved that no policy hides a row from them.
+func (s *Sink) bind(ctx context.Context, d dialect) (*statements, error) {
+	clients, err := s.db.ProveVisible(ctx, d.clients)
+	if err != nil {
+		return nil, err
+	}
+	documents, err := s.db.ProveVisible(ctx, d.documents)
+	if err != nil {
+		return nil, err
+	}
+	return d.statements(clients, documents), nil
+}
+
+func (s *Sink) bindMigrated(ctx context.Context) (*statements, error) {
+	d, err := s.describe(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if _, ok := d.clients.Ours[host.Version]; !ok {
+		return nil, remedy.With(fmt.Errorf("%s has no column %s", d.clients, host.Version), "run `usersync migrate`")
+	}
+	return s.bind(ctx, d)
 }

@@ -3,13 +3,14 @@ package elastic
 import (
 	"context"
 	"crypto/rand"
+	"encoding/json/jsontext"
+	"encoding/json/v2"
 	"errors"
 	"fmt"
 	"net/http"
 	"strings"
 
 	"github.com/elastic/go-elasticsearch/v8/esapi"
-	"github.com/segmentio/encoding/json"
 
 	"github.com/usersync/usersync/events"
 )
@@ -31,16 +32,16 @@ func (s *Sink) CreateNext(ctx context.Context, name string, shards int, state St
 	if err != nil {
 		return nil, err
 	}
-	var meta map[string]json.RawMessage
-	if err := json.Unmarshal(body.Mappings["_meta"], &meta); err != nil {
+	var meta map[string]jsontext.Value
+	if err := json.Unmarshal(body.Mappings["_meta"], &meta, anyCase); err != nil {
 		return nil, err
 	}
 	if body.Mappings["_meta"], err = withState(meta, state); err != nil {
 		return nil, err
 	}
-	body.Aliases[own] = json.RawMessage(`{}`)
-	body.Settings["refresh_interval"] = json.RawMessage(`"-1"`)
-	body.Settings["translog.durability"] = json.RawMessage(`"async"`)
+	body.Aliases[own] = jsontext.Value(`{}`)
+	body.Settings["refresh_interval"] = jsontext.Value(`"-1"`)
+	body.Settings["translog.durability"] = jsontext.Value(`"async"`)
 	return New(s.transport, own, s.source), s.create(ctx, name, body)
 }
 

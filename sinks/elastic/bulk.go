@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/elastic/go-elasticsearch/v8/esapi"
-	"github.com/segmentio/encoding/json"
 
 	"github.com/usersync/usersync/events"
 	"github.com/usersync/usersync/sinks/elastic/document"
@@ -69,9 +68,9 @@ func (b *bulk) delete(change int, target Index, u *events.User, routing string, 
 
 func (b *bulk) action(verb, index string, u *events.User, routing string, version int64, versionType string) {
 	line := append(append(append(b.body, `{"`...), verb...), `":{"_index":`...)
-	line = json.AppendEscape(line, index, 0)
+	line = appendQuoted(line, index)
 	line = append(append(line, `,"_id":"`...), u.ID.String()...)
-	line = json.AppendEscape(append(line, `","routing":`...), routing, 0)
+	line = appendQuoted(append(line, `","routing":`...), routing)
 	line = strconv.AppendInt(append(line, `,"version":`...), version, 10)
 	b.body = append(append(append(line, `,"version_type":"`...), versionType...), '"')
 }

@@ -3,6 +3,7 @@ package elastic
 import (
 	"bytes"
 	"context"
+	"encoding/json/jsontext"
 	"errors"
 	"fmt"
 	"maps"
@@ -12,7 +13,6 @@ import (
 	"strings"
 
 	"github.com/elastic/go-elasticsearch/v8/esapi"
-	"github.com/segmentio/encoding/json"
 )
 
 // Entry is an index that has a role, or a name that IndexName could have given it.
@@ -25,7 +25,7 @@ type Entry struct {
 	// Unmapped is set on an index without fields, such as a delete creates when it arrives after its index has gone.
 	Unmapped bool
 
-	meta map[string]json.RawMessage
+	meta map[string]jsontext.Value
 }
 
 // Catalog is every index that belongs to an alias, the oldest first.
@@ -57,7 +57,7 @@ func (s *Sink) Catalog(ctx context.Context) (Catalog, error) {
 	indices, err := call[map[string]struct {
 		Aliases  map[string]struct{}
 		Mappings struct {
-			Meta       map[string]json.RawMessage `json:"_meta"`
+			Meta       map[string]jsontext.Value `json:"_meta"`
 			Properties map[string]struct{}
 		}
 	}](ctx, s.transport, esapi.IndicesGetRequest{
@@ -106,14 +106,14 @@ type Move struct {
 func (s *Sink) Reassign(ctx context.Context, moves ...Move) error {
 	var actions []string
 	for _, move := range moves {
-		index := json.Escape(move.Index.Name)
+		index := quoted(move.Index.Name)
 		for _, alias := range move.Index.Aliases {
 			if alias == s.Alias(move.From) || strings.HasPrefix(alias, move.Index.Name+builderInfix) {
-				actions = append(actions, fmt.Sprintf(`{"remove":{"index":%s,"alias":%s,"must_exist":true}}`, index, json.Escape(alias)))
+				actions = append(actions, fmt.Sprintf(`{"remove":{"index":%s,"alias":%s,"must_exist":true}}`, index, quoted(alias)))
 			}
 		}
 		if move.To != nil {
-			actions = append(actions, fmt.Sprintf(`{"add":{"index":%s,"alias":%s,"is_write_index":true}}`, index, json.Escape(s.Alias(*move.To))))
+			actions = append(actions, fmt.Sprintf(`{"add":{"index":%s,"alias":%s,"is_write_index":true}}`, index, quoted(s.Alias(*move.To))))
 		}
 	}
 	return acknowledged(ctx, s.transport, esapi.IndicesUpdateAliasesRequest{

@@ -3,6 +3,8 @@ package elastic
 import (
 	"context"
 	"crypto/tls"
+	"encoding/json/jsontext"
+	"encoding/json/v2"
 	"errors"
 	"fmt"
 	"io"
@@ -12,7 +14,6 @@ import (
 
 	"github.com/elastic/elastic-transport-go/v8/elastictransport"
 	"github.com/elastic/go-elasticsearch/v8/esapi"
-	"github.com/segmentio/encoding/json"
 
 	"github.com/usersync/usersync/internal/remedy"
 )
@@ -48,7 +49,7 @@ type StatusError struct {
 // ReadRefusal takes from an error answer the parts that quote no value.
 func ReadRefusal(status int, body []byte) *StatusError {
 	var refused struct{ Error struct{ Type string } }
-	_ = json.Unmarshal(body, &refused) // a proxy may answer in HTML; the status is enough then
+	_ = json.Unmarshal(body, &refused, anyCase) // a proxy may answer in HTML; the status is enough then
 	return &StatusError{Status: status, Type: refused.Error.Type}
 }
 
@@ -95,7 +96,7 @@ func call[T any](ctx context.Context, transport esapi.Transport, request esapi.R
 	if response.StatusCode >= http.StatusMultipleChoices {
 		return result, refusal(response.StatusCode, ReadRefusal(response.StatusCode, body).Type)
 	}
-	if json.Unmarshal(body, &result) != nil {
+	if json.Unmarshal(body, &result, anyCase) != nil {
 		return result, errors.New("the search engine's answer is not the expected JSON")
 	}
 	return result, nil
@@ -113,3 +114,13 @@ func (r shardReport) err() error {
 	}
 	return nil
 }
+
+// anyCase lets a field's Go name stand for the engine's lower-case one.
+var anyCase = json.MatchCaseInsensitiveNames(true)
+
+func appendQuoted(dst []byte, text string) []byte {
+	dst, _ = jsontext.AppendQuote(dst, text) // what is not UTF-8 is replaced
+	return dst
+}
+
+func quoted(text string) []byte { return appendQuoted(nil, text) }

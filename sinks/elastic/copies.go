@@ -3,13 +3,14 @@ package elastic
 import (
 	"bytes"
 	"context"
+	"encoding/json/jsontext"
+	"encoding/json/v2"
 	"fmt"
 	"net/http"
 	"time"
 	"uuid"
 
 	"github.com/elastic/go-elasticsearch/v8/esapi"
-	"github.com/segmentio/encoding/json"
 )
 
 // scrollLife outlasts the pauses of a reader who repairs as it goes.
@@ -98,7 +99,7 @@ type copiesPage struct {
 // copyHit is a Copy whose stored fields may have any JSON type, as a document written by hand can.
 type copyHit struct {
 	Copy
-	Raw json.RawMessage `json:"_source"`
+	Raw jsontext.Value `json:"_source"`
 }
 
 // Copies calls each for every selected copy, on any shard of the serving index.
@@ -118,7 +119,7 @@ func (s *Sink) Copies(ctx context.Context, selection Selection, each func(*Copy)
 	for err == nil {
 		for i := range page.Hits.Hits {
 			hit := &page.Hits.Hits[i]
-			if json.Unmarshal(hit.Raw, &hit.Source) != nil {
+			if json.Unmarshal(hit.Raw, &hit.Source, anyCase) != nil {
 				hit.Source.Checksum = "" // so it matches nobody
 			}
 			if err := each(&hit.Copy); err != nil {
@@ -134,7 +135,7 @@ func (s *Sink) Copies(ctx context.Context, selection Selection, each func(*Copy)
 }
 
 func scrollBody(id string) *bytes.Reader {
-	return bytes.NewReader(fmt.Appendf(nil, `{"scroll_id":%s}`, json.Escape(id)))
+	return bytes.NewReader(fmt.Appendf(nil, `{"scroll_id":%s}`, quoted(id)))
 }
 
 func (s *Sink) copiesPage(ctx context.Context, request esapi.Request) (copiesPage, error) {
@@ -151,7 +152,7 @@ func (s *Sink) Remove(ctx context.Context, copies []Copy) error {
 	for i, c := range copies {
 		// Without a version, a delete creates no index where the alias has gone.
 		request.body = fmt.Appendf(request.body, `{"delete":{"_index":%s,"_id":%s,"routing":%s}}`+"\n",
-			json.Escape(s.alias), json.Escape(c.ID), json.Escape(c.Routing))
+			quoted(s.alias), quoted(c.ID), quoted(c.Routing))
 		request.operations = append(request.operations, operation{change: i, isDelete: true})
 	}
 	return request.sendAll(ctx, s.transport)

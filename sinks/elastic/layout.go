@@ -3,6 +3,8 @@ package elastic
 import (
 	"bytes"
 	"context"
+	"encoding/json/jsontext"
+	"encoding/json/v2"
 	"errors"
 	"fmt"
 	"maps"
@@ -14,7 +16,6 @@ import (
 	"uuid"
 
 	"github.com/elastic/go-elasticsearch/v8/esapi"
-	"github.com/segmentio/encoding/json"
 
 	"github.com/usersync/usersync/internal/remedy"
 	"github.com/usersync/usersync/sinks"
@@ -171,14 +172,14 @@ func (s *Sink) CreateIndex(ctx context.Context, name string, shards int, role Ro
 }
 
 type indexBody struct {
-	Settings map[string]json.RawMessage `json:"settings"`
-	Mappings map[string]json.RawMessage `json:"mappings"`
-	Aliases  map[string]json.RawMessage `json:"aliases"`
+	Settings map[string]jsontext.Value `json:"settings"`
+	Mappings map[string]jsontext.Value `json:"mappings"`
+	Aliases  map[string]jsontext.Value `json:"aliases"`
 }
 
 func (s *Sink) indexBody(shards int, role Role) (indexBody, error) {
-	body := indexBody{Aliases: map[string]json.RawMessage{s.Alias(role): json.RawMessage(soleHolder)}}
-	err := json.Unmarshal(document.IndexBody(shards), &body)
+	body := indexBody{Aliases: map[string]jsontext.Value{s.Alias(role): jsontext.Value(soleHolder)}}
+	err := json.Unmarshal(document.IndexBody(shards), &body, anyCase)
 	return body, err
 }
 
@@ -208,7 +209,7 @@ type mapping struct {
 
 var wantedMapping = func() mapping {
 	var body struct{ Mappings mapping }
-	if err := json.Unmarshal(document.IndexBody(1), &body); err != nil {
+	if err := json.Unmarshal(document.IndexBody(1), &body, anyCase); err != nil {
 		panic(err) // the body is embedded
 	}
 	return body.Mappings

@@ -3,11 +3,11 @@ package elastic
 import (
 	"bytes"
 	"context"
+	"encoding/json/v2"
 	"errors"
 	"uuid"
 
 	"github.com/elastic/go-elasticsearch/v8/esapi"
-	"github.com/segmentio/encoding/json"
 
 	"github.com/usersync/usersync/internal/remedy"
 	"github.com/usersync/usersync/sinks"

@@ -49,6 +49,11 @@ func (s *Sink) Write(ctx context.Context, batch []*sinks.Change) error {
 	if err != nil {
 		return err
 	}
+	batch, finish, err := s.complete(ctx, batch)
+	if err != nil {
+		return err
+	}
+	defer finish()
 	err = s.write(ctx, targets, batch)
 	if !hasStatus(err, http.StatusRequestEntityTooLarge) {
 		return err

@@ -3,11 +3,12 @@ package elastic
 import (
 	"bytes"
 	"context"
+	"encoding/json/jsontext"
+	"encoding/json/v2"
 	"fmt"
 	"time"
 
 	"github.com/elastic/go-elasticsearch/v8/esapi"
-	"github.com/segmentio/encoding/json"
 
 	"github.com/usersync/usersync/internal/remedy"
 )
@@ -59,9 +60,9 @@ func (s *Sink) RebuildProgress(ctx context.Context) (Progress, bool, error) {
 }
 
 // readState takes the State out of an index's _meta. An index that no rebuild has touched has the zero State.
-func readState(index string, meta map[string]json.RawMessage) (State, error) {
+func readState(index string, meta map[string]jsontext.Value) (State, error) {
 	var state State
-	if raw, has := meta["rebuild"]; has && (json.Unmarshal(raw, &state) != nil || state.Format != stateFormat) {
+	if raw, has := meta["rebuild"]; has && (json.Unmarshal(raw, &state, anyCase) != nil || state.Format != stateFormat) {
 		return State{}, remedy.With(fmt.Errorf("index %s has rebuild notes in a format other than %d", index, stateFormat),
 			"use the release that wrote them")
 	}
@@ -69,10 +70,10 @@ func readState(index string, meta map[string]json.RawMessage) (State, error) {
 }
 
 // withState returns the _meta with its State replaced. The engine replaces a _meta whole, so the rest is sent again.
-func withState(meta map[string]json.RawMessage, state State) (json.RawMessage, error) {
+func withState(meta map[string]jsontext.Value, state State) (jsontext.Value, error) {
 	state.Format = stateFormat
 	encoded, err := json.Marshal(state)
-	merged := map[string]json.RawMessage{"rebuild": encoded}
+	merged := map[string]jsontext.Value{"rebuild": encoded}
 	for key, value := range meta {
 		if key != "rebuild" {
 			merged[key] = value

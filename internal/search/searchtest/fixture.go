@@ -32,7 +32,7 @@ func New(t testing.TB, users ...events.User) *Fixture {
 	index := Index{transport, testenv.Name(t), document.Append}
 	require.NoError(t, index.Create(t.Context(), document.IndexBody(3)))
 	require.NoError(t, CreateTable(t.Context(), pool))
-	f := &Fixture{index, pool, search.New(transport, index.Name, pool, Table)}
+	f := &Fixture{index, pool, search.New(transport, index.Name, Source(pool, Table))}
 	f.Add(t, users...)
 	return f
 }

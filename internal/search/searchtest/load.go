@@ -17,6 +17,8 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/usersync/usersync/events"
+	"github.com/usersync/usersync/internal/host"
+	"github.com/usersync/usersync/internal/identity"
 )
 
 // Table is the users table that CreateTable makes.
@@ -55,6 +57,11 @@ func Connect(address string) (esapi.Transport, error) {
 		return nil, err
 	}
 	return elastictransport.NewClient(elastictransport.WithURLs(parsed), elastictransport.WithDisableRetry())
+}
+
+// Source returns a reader of a users table that needs no mapping.
+func Source(pool *pgxpool.Pool, table string) *identity.Users {
+	return identity.NewUsers(pool, host.Table{Name: table}, host.Access{}, new(events.Rules))
 }
 
 // Call runs a request and decodes its answer. Its error quotes the engine, so

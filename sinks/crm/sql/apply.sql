@@ -17,7 +17,7 @@ marked as (
 admitted as materialized (
     select s.*, true as first_sight, true as passes,
            -- Asked here, just before the update reads the same pages.
-           (select true from {{.Clients}} c where {{template "stale"}} limit 1) as counts_stale
+           (select true from {{.Clients}} c where {{template "stale" .}} limit 1) as counts_stale
     from (select * from snapshot order by user_id) s
 ),
 {{- else}}
@@ -37,31 +37,15 @@ admitted as materialized (
     from judged s
 ),
 {{- end}}
--- Only these columns are set, and the guard is checked again on a row that an
+-- Only usersync's own columns are set, and the guard is checked again on a row that an
 -- agent changed meanwhile, so no concurrent edit is lost.
 changed as (
     update {{.Clients}} c
-    set first_name = s.first_name,
-        middle_name = nullif(s.middle_name, ''),
-        last_name = s.last_name,
-        phone_number = case
-            when c.phone_number = s.phone then c.phone_number
-            when (select true from {{.Clients}} h
-                  where h.tenant_id = c.tenant_id and h.phone_number = s.phone and h.deleted_at is null limit 1) then c.phone_number
-            -- The statement cannot see its own writes, so cards that may want one number
-            -- in one tenant wait, for release.sql to pick: two users', or a user's twins.
-            when s.contested then c.phone_number
-            when $12 and (select true from {{.Clients}} twin
-                  where twin.investor_user_id = s.user_id and twin.deleted_at is null
-                    and twin.tenant_id = c.tenant_id and twin.id <> c.id limit 1) then c.phone_number
-            else s.phone
-        end,
-        identity_user_version = s.version,
-        updated_at = now()
+    set {{.SetSnapshot}}
     from admitted s
-    where s.passes and c.investor_user_id = s.user_id and c.deleted_at is null
-      and (coalesce(c.identity_user_version, 0) < s.version or ($11 and c.identity_user_version = s.version))
-    returning s.n, s.user_id, s.version, s.phone, c.id, c.tenant_id, c.first_name, c.middle_name, c.last_name, c.phone_number, c.email
+    where s.passes and {{.Card "c.investor_user_id"}} = s.user_id and {{.Live "c"}}
+      and (coalesce({{.Card "c.identity_user_version"}}, 0) < s.version or ($11 and {{.Card "c.identity_user_version"}} = s.version))
+    returning s.n, s.user_id, s.version, s.phone, {{template "card" .}}
 ),
 {{template "documents" .}},
 conflicts as (
@@ -77,7 +61,21 @@ select n, case when phone_number = phone then 'updated' else 'conflict' end::tex
 union all
 select n, 'duplicate', null from admitted where not first_sight
 union all
-select s.n, 'stale', c.id
+select s.n, 'stale', {{.Card "c.id"}}
 from admitted s
-join {{.Clients}} c on {{template "stale"}}
+join {{.Clients}} c on {{template "stale" .}}
 where s.counts_stale and not $11
+
+{{/* The number that card c gets from snapshot s. */}}
+{{define "phone"}}case
+    when {{.Card "c.phone_number"}} = s.phone then {{.Card "c.phone_number"}}
+    when (select true from {{.Clients}} h
+          where {{.Card "h.tenant_id"}} = {{.Card "c.tenant_id"}} and {{.Card "h.phone_number"}} = s.phone and {{.Live "h"}} limit 1) then {{.Card "c.phone_number"}}
+    -- The statement cannot see its own writes, so cards that may want one number
+    -- in one tenant wait, for release.sql to pick: two users', or a user's twins.
+    when s.contested then {{.Card "c.phone_number"}}
+    when $12 and (select true from {{.Clients}} twin
+          where {{.Card "twin.investor_user_id"}} = s.user_id and {{.Live "twin"}}
+            and {{.Card "twin.tenant_id"}} = {{.Card "c.tenant_id"}} and {{.Card "twin.id"}} <> {{.Card "c.id"}} limit 1) then {{.Card "c.phone_number"}}
+    else s.phone
+end{{end}}

@@ -1,4 +1,4 @@
-create table {{.Clients}} (
+create table {{.}} (
     id                    uuid primary key default gen_random_uuid(),
     tenant_id             uuid not null,
     investor_user_id      uuid,
@@ -15,4 +15,4 @@ create table {{.Clients}} (
     updated_at            timestamptz not null default now(),
     deleted_at            timestamptz
 ) with (fillfactor = 80);
-create unique index on {{.Clients}} (tenant_id, phone_number) where deleted_at is null;
+create unique index on {{.}} (tenant_id, phone_number) where deleted_at is null;

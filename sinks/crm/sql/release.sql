@@ -4,15 +4,15 @@ with due as materialized (
     select distinct on (k.tenant_id, k.phone_number) k.*
     from unnest($1::uuid[]) as card (id)
     join usersync.phone_conflicts k on k.client_id = card.id
-    where {{template "holder" .}} is null and (select true from {{.Clients}} c where {{template "open"}})
+    where {{template "holder" .}} is null and (select true from {{.Clients}} c where {{template "open" .}})
     order by k.tenant_id, k.phone_number, k.opened_at, k.client_id
 ),
 changed as (
     update {{.Clients}} c
-    set phone_number = k.phone_number, updated_at = now()
+    set {{.SetAwaitedPhone}}
     from due k
-    where {{template "open"}}
-    returning c.id, c.tenant_id, c.first_name, c.middle_name, c.last_name, c.phone_number, c.email
+    where {{template "open" .}}
+    returning {{template "card" .}}
 ),
 {{template "documents" .}},
 closed as (

@@ -2,7 +2,7 @@
 -- open and notes who holds each number now. Returns the open ones with their holders.
 with reviewed as materialized (
     select k.client_id, k.version, k.xmin as seen, k.holder_client_id as noted, {{template "holder" .}} as holder,
-           (select true from {{.Clients}} c where {{template "open"}}) is not null as is_open
+           (select true from {{.Clients}} c where {{template "open" .}}) is not null as is_open
     from unnest($1::uuid[]) as card (id)
     join usersync.phone_conflicts k on k.client_id = card.id
 ),
