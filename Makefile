@@ -13,7 +13,7 @@ SHA256    = $(if $(shell command -v sha256sum),sha256sum,shasum -a 256)
 LINT_VERSION = v2.15.0
 LINT         = $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/usersync/golangci-lint-$(LINT_VERSION)/golangci-lint
 
-.PHONY: build install dist test demo up down lint bench chaos help bin/stack
+.PHONY: build install dist test outbox demo up down lint bench chaos help bin/stack
 
 build: ## Build the static binary bin/usersync
 	$(GO_BUILD) -o bin/usersync ./cmd/usersync
@@ -36,6 +36,9 @@ dist: ## Write release archives and checksums into dist/ (DIST_TARGETS)
 test: bin/stack ## Run the tests on real services (KAFKA=apache, RACE=1, TAGS=ostools, PKGS, TESTFLAGS)
 	bin/stack exec -- go test -count=1 -timeout=40m -parallel=4 -tags='$(TAGS)' $(if $(filter 1,$(RACE)),-race) $(TESTFLAGS) $(PKGS)
 
+outbox: ## Run a C# outbox, Debezium and Apache Kafka into both projections (TESTFLAGS)
+	go test -count=1 -timeout=20m -tags=outbox -run=Debezium ./e2e/outbox $(TESTFLAGS)
+
 demo: build ## Start local services and both processors, and feed them sample events
 	bin/usersync demo
 
@@ -46,8 +49,8 @@ down: bin/stack ## Stop them and delete their data
 	bin/stack down
 
 lint: $(LINT) ## Run go vet and golangci-lint (PKGS)
-	go vet -tags=ostools $(PKGS)
-	$(LINT) run --build-tags=ostools $(PKGS)
+	go vet -tags=ostools,outbox $(PKGS)
+	$(LINT) run --build-tags=ostools,outbox $(PKGS)
 
 bench: build ## Run the benchmarks (BENCHFLAGS)
 	go run ./bench $(BENCHFLAGS)

@@ -140,16 +140,25 @@ func FuzzDecode(f *testing.F) {
 	for _, seed := range []string{plain, payload, "", "null", `{"Payload":{"Name":{"FirstName":"\ud800\u0000"}}}`, `{"EventType":[[[`} {
 		f.Add([]byte(userID), []byte(seed), "1")
 	}
+	for _, record := range shapes {
+		for _, wrap := range wrappings {
+			f.Add([]byte(wrap(quoted(userID))), []byte(wrap(string(record.Value))), inConnect(`"1"`))
+		}
+		f.Add(clean.User.ID[:], record.Value, "1")
+	}
 	f.Fuzz(func(t *testing.T, key, value []byte, header string) {
-		event := russian.Decode(Record{Key: key, Value: value, Headers: Headers{
-			{[]byte("MessageId"), []byte(header)}, {[]byte("EventType"), []byte(UserUpserted)},
-		}})
+		record := Record{Key: key, Value: value, Headers: headersOf("MessageId", header, "EventType", UserUpserted)}
+		event := russian.Decode(record)
+		if value != nil {
+			russian.Outline(record)
+		}
 		if event.Fault != nil || event.Kind != Upsert {
 			return
 		}
 		u := event.User
 		named := UsersOfKey(key)
-		require.True(t, json.Valid([]byte(strings.TrimSpace(strings.TrimPrefix(string(value), "\uFEFF")))), "accepted what is not JSON")
+		text, _ := unframe(value)
+		require.True(t, json.Valid(withoutMargins(text)), "accepted what is not JSON")
 		require.True(t, (u.ID == named[0] || u.ID == named[1]) && u.Version >= 1 && event.MessageID != uuid.Nil())
 		require.True(t, u.Phone == "" || isE164(u.Phone))
 		for _, text := range []string{u.FirstName, u.MiddleName, u.LastName, u.Type, u.Status} {
@@ -159,11 +168,4 @@ func FuzzDecode(f *testing.F) {
 		russian.Normalize(&again)
 		require.Equal(t, u, again, "a clean snapshot stays as it is")
 	})
-}
-
-func BenchmarkDecode(b *testing.B) {
-	record := Record{Key: []byte(userID), Value: []byte(plain)}
-	for b.Loop() {
-		russian.Decode(record)
-	}
 }
