@@ -7,7 +7,7 @@ PKGS         ?= ./...
 export KAFKA SEARCH
 
 GO_BUILD  = CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X main.version=$(VERSION)'
-DIST_DOCS = $(wildcard README.md LICENSE docs deploy)
+DIST_DOCS = $(wildcard README.md CHANGELOG.md LICENSE docs deploy)
 SHA256    = $(if $(shell command -v sha256sum),sha256sum,shasum -a 256)
 
 LINT_VERSION = v2.15.0

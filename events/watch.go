@@ -117,7 +117,7 @@ func (w *Watch) lose(fields Fields, at time.Time) {
 func (w *Watch) Alarms(now time.Time) (alarms []error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	const replay = " in the mapping file (USERSYNC_MAPPING), then restart and `usersync replay`"
+	const replay = " in the mapping file (USERSYNC_MAPPING), then stop the replicas and run `usersync replay` for each processor"
 	switch {
 	case w.suspicion >= suspicionAlarm || w.snapshots == 0 && len(w.unlisted) > 0:
 		types := slices.SortedFunc(maps.Keys(w.unlisted), func(a, b string) int { return w.unlisted[b] - w.unlisted[a] })

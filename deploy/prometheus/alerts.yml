@@ -61,6 +61,15 @@ groups:
             Read them with `usersync dlq list`. Correct the user in the identity service, or remove the cause and run
             `usersync dlq redrive`. The alert ends 15 minutes after the last letter, whether or not they were dealt with.
 
+      - alert: UsersyncEventsNotUnderstood
+        expr: max by (namespace, processor) (usersync_input_alarm) == 1
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.processor }} ignores events for their type, or they lack a field that they should have."
+          remedy: >-
+            `usersync doctor` and /healthz name the type or the field. Add it to the mapping file or roll the producer back,
+            then run `usersync dlq redrive` and `usersync verify --repair`.
+
       - alert: UsersyncDeadLetterFlood
         expr: max by (namespace, processor) (usersync_dead_letter_flood) == 1
         for: 1m

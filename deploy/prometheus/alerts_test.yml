@@ -94,6 +94,21 @@ tests:
         eval_time: 55m
         exp_samples: []
 
+  - name: events that one replica does not understand alert at once
+    interval: 1m
+    input_series:
+      - series: usersync_input_alarm{processor="crm", instance="a"}
+        values: 0 0 1
+      - series: usersync_input_alarm{processor="crm", instance="b"}
+        values: 0x2
+    promql_expr_test:
+      - expr: count without (alertname, alertstate, severity) (ALERTS{alertname="UsersyncEventsNotUnderstood", alertstate="firing"})
+        eval_time: 1m
+        exp_samples: []
+      - expr: count without (alertname, alertstate, severity) (ALERTS{alertname="UsersyncEventsNotUnderstood", alertstate="firing"})
+        eval_time: 2m
+        exp_samples: [{labels: '{processor="crm"}', value: 1}]
+
   - name: a flood on one replica alerts
     interval: 1m
     input_series:

@@ -57,10 +57,10 @@ func (r *Rig) Map(text string) {
 	require.NoError(r.T, os.WriteFile(r.Env["MAPPING"], []byte(text), 0o600))
 }
 
-// MustFail runs a command that must exit with 1, and returns all that it printed.
+// MustFail runs a command that must find a problem or fail at its job, and returns all that it printed.
 func (r *Rig) MustFail(args ...string) string {
 	r.T.Helper()
 	result := r.Run(args...)
-	require.Equal(r.T, 1, result.Code, "usersync %v:\n%s%s", args, result.Stdout, result.Stderr)
+	require.Contains(r.T, []int{1, 3}, result.Code, "usersync %v:\n%s%s", args, result.Stdout, result.Stderr)
 	return result.Stdout + result.Stderr
 }

@@ -3,6 +3,7 @@ package draft
 import (
 	"context"
 	"errors"
+	"iter"
 	"maps"
 	"regexp"
 	"slices"
@@ -140,8 +141,27 @@ func draftAlso(section *Section, b *host.Bound) {
 	}
 }
 
-// settingTest matches a policy's comparison of a setting with a constant, as PostgreSQL prints it.
-var settingTest = regexp.MustCompile(`current_setting\('([^']+)'[^=]*= (?:ANY \(ARRAY\[)?(?:'([^']*)'|(true|false|\d+))`)
+// These match a policy's condition as PostgreSQL prints it.
+var (
+	settingName = regexp.MustCompile(`current_setting\('([^']+)'`)
+	constant    = regexp.MustCompile(`'([^']*)'|= (true|false|\d+)`)
+)
+
+// candidates yields each setting that a condition reads, with each constant that it could be compared with.
+func candidates(condition string) iter.Seq2[string, string] {
+	return func(yield func(name, value string) bool) {
+		for _, name := range settingName.FindAllStringSubmatch(condition, -1) {
+			for _, value := range constant.FindAllStringSubmatch(settingName.ReplaceAllString(condition, ""), -1) {
+				if !yield(name[1], value[1]+value[2]) {
+					return
+				}
+			}
+			if !yield(name[1], "true") { // a setting that is cast to boolean needs no constant
+				return
+			}
+		}
+	}
+}
 
 // draftSession tries the settings that the policies mention, and keeps one only if it shows every row.
 func draftSession(ctx context.Context, section *Section, pool *pgxpool.Pool, b *host.Bound, access host.Access) (_ host.Access, visible bool, _ error) {
@@ -151,9 +171,9 @@ func draftSession(ctx context.Context, section *Section, pool *pgxpool.Pool, b *
 		return access, err == nil, err
 	}
 	for _, policy := range hidden.Policies {
-		for _, match := range settingTest.FindAllStringSubmatch(policy.Using, -1) {
-			name, value, tried := match[1], match[2]+match[3], host.Access{Session: map[string]string{}}
-			if _, set := access.Session[name]; set {
+		for name, value := range candidates(policy.Using) {
+			tried := host.Access{Session: map[string]string{}}
+			if _, set := access.Session[name]; set || value == "" {
 				continue
 			}
 			maps.Copy(tried.Session, access.Session)
