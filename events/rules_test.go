@@ -51,6 +51,11 @@ func TestMappedFieldsAreFoundInsideWrappers(t *testing.T) {
 	}
 }
 
+func TestAPathFindsItsFieldInEitherUnicodeForm(t *testing.T) {
+	rules := rulesFor(Mapping{Places: places(t, map[Field]string{FieldEmail: "Payload.Имеи\u0306л"})})
+	require.Equal(t, clean, rules.Decode(edited("Email", "имейл")))
+}
+
 func TestABareClassNameListsThatClassInAnyNamespace(t *testing.T) {
 	rules := rulesFor(Mapping{Upserted: []string{"UserUpsertedKafkaEvent"}})
 	for eventType, kind := range map[string]Kind{

@@ -13,6 +13,7 @@ import (
 	"unsafe"
 
 	"github.com/cespare/xxhash/v2"
+	"golang.org/x/text/unicode/norm"
 )
 
 // Limits on a record. One that is past them is refused.
@@ -39,7 +40,7 @@ func nameOf(text string) name {
 		c := text[i]
 		switch {
 		case c >= utf8.RuneSelf:
-			return name(xxhash.Sum64String(separators.Replace(strings.ToLower(text))))
+			return name(xxhash.Sum64String(separators.Replace(strings.ToLower(norm.NFC.String(text)))))
 		case i > 0 && (c == '_' || c == '-'):
 			continue
 		case word>>56 != 0:

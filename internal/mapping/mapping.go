@@ -36,7 +36,7 @@ func Parse(data []byte) (File, error) {
 	if err := yaml.Load(data, &documents, yaml.WithAllDocuments()); err != nil {
 		// The library's message can quote the file, which may be a secret that was named by mistake.
 		if failure, ok := errors.AsType[*yaml.LoadError](err); ok && failure.Mark.Line > 0 {
-			return file, fmt.Errorf("line %d: this is not YAML; check the indentation, and quote SQL that starts with { or '", failure.Mark.Line)
+			return file, fmt.Errorf("line %d: this is not YAML; indent with plain spaces, never tabs or no-break spaces, and quote SQL that starts with { or '", failure.Mark.Line)
 		}
 		return file, errors.New("the file is not YAML in UTF-8")
 	}
