@@ -9,7 +9,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/usersync/usersync/internal/stack"
+	"github.com/usersync/usersync/tools/stack"
 )
 
 // commitPoll is how often the broker is asked for a group's offsets.

@@ -15,8 +15,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/usersync/usersync/internal/stack"
-	"github.com/usersync/usersync/internal/testenv"
+	"github.com/usersync/usersync/tools/stack"
+	"github.com/usersync/usersync/tools/testenv"
 )
 
 // bench is the services, and the data that runs share.

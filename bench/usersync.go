@@ -13,7 +13,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/usersync/usersync/internal/stack"
+	"github.com/usersync/usersync/tools/stack"
 	"github.com/usersync/usersync/topology"
 )
 

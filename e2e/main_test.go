@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/usersync/usersync/e2e/rig"
-	"github.com/usersync/usersync/internal/testenv"
+	"github.com/usersync/usersync/tools/testenv"
 )
 
 func TestMain(m *testing.M) { testenv.Main(m) }

@@ -12,7 +12,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/usersync/usersync/internal/stack"
+	"github.com/usersync/usersync/tools/stack"
 )
 
 // product is the usersync binary, set to use the benchmark's services and nothing from the environment.

@@ -4,7 +4,7 @@ import (
 	"strings"
 
 	"github.com/usersync/usersync/events"
-	"github.com/usersync/usersync/internal/names"
+	"github.com/usersync/usersync/search/names"
 )
 
 // class is one way of asking for a user. Its term is empty if it does not suit them.

@@ -15,8 +15,8 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/usersync/usersync/events"
-	"github.com/usersync/usersync/internal/search"
-	"github.com/usersync/usersync/internal/search/searchtest"
+	"github.com/usersync/usersync/search"
+	"github.com/usersync/usersync/search/searchtest"
 )
 
 // literalMapping has the specification's analyzers as it words them. With no

@@ -11,7 +11,7 @@ import (
 	"github.com/elastic/go-elasticsearch/v8/esapi"
 
 	"github.com/usersync/usersync/events"
-	"github.com/usersync/usersync/internal/search/searchtest"
+	"github.com/usersync/usersync/search/searchtest"
 )
 
 // eachBatch makes up the same people on every call. The searched company's are

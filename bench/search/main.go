@@ -23,11 +23,11 @@ import (
 	"github.com/prometheus/procfs"
 
 	"github.com/usersync/usersync/events"
-	"github.com/usersync/usersync/internal/httpapi"
-	"github.com/usersync/usersync/internal/search"
-	"github.com/usersync/usersync/internal/search/searchtest"
-	"github.com/usersync/usersync/internal/stack"
+	"github.com/usersync/usersync/search"
+	"github.com/usersync/usersync/search/httpapi"
+	"github.com/usersync/usersync/search/searchtest"
 	"github.com/usersync/usersync/sinks/elastic/document"
+	"github.com/usersync/usersync/tools/stack"
 )
 
 type options struct {

@@ -14,7 +14,7 @@ import (
 	"time"
 	"uuid"
 
-	"github.com/usersync/usersync/internal/search"
+	"github.com/usersync/usersync/search"
 )
 
 type question struct {

@@ -9,7 +9,7 @@ import (
 	"uuid"
 
 	"github.com/usersync/usersync/events"
-	"github.com/usersync/usersync/internal/names"
+	"github.com/usersync/usersync/search/names"
 )
 
 var (

@@ -12,10 +12,10 @@ import (
 	"github.com/golang-jwt/jwt/v5"
 
 	"github.com/usersync/usersync/internal/demo"
-	"github.com/usersync/usersync/internal/httpapi"
 	"github.com/usersync/usersync/internal/pause"
-	"github.com/usersync/usersync/internal/search"
-	"github.com/usersync/usersync/internal/stack"
+	"github.com/usersync/usersync/search"
+	"github.com/usersync/usersync/search/httpapi"
+	"github.com/usersync/usersync/tools/stack"
 	"github.com/usersync/usersync/topology"
 )
 

@@ -12,8 +12,8 @@ import (
 
 	"github.com/alecthomas/kong"
 
-	"github.com/usersync/usersync/internal/rebuild"
-	"github.com/usersync/usersync/internal/verify"
+	"github.com/usersync/usersync/heal"
+	"github.com/usersync/usersync/heal/rebuild"
 	"github.com/usersync/usersync/sinks/elastic"
 )
 
@@ -69,7 +69,7 @@ func (c *rebuildCmd) Run(ctx context.Context, p *problems, line *kong.Context) e
 
 func (c *rebuildCmd) once(ctx context.Context, job rebuild.Job) error {
 	if !c.AllowShrink {
-		if err := verify.CheckPlausible(ctx, job.Source, job.Index); err != nil {
+		if err := heal.CheckPlausible(ctx, job.Source, job.Index); err != nil {
 			return err
 		}
 	}

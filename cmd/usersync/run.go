@@ -14,10 +14,10 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/usersync/usersync/internal/admin"
-	"github.com/usersync/usersync/internal/httpapi"
-	"github.com/usersync/usersync/internal/search"
 	"github.com/usersync/usersync/internal/telemetry"
 	"github.com/usersync/usersync/processors"
+	"github.com/usersync/usersync/search"
+	"github.com/usersync/usersync/search/httpapi"
 	"github.com/usersync/usersync/sinks"
 	"github.com/usersync/usersync/sinks/crm"
 	"github.com/usersync/usersync/sinks/elastic"

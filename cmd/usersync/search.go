@@ -7,7 +7,7 @@ import (
 	"strings"
 	"uuid"
 
-	"github.com/usersync/usersync/internal/search"
+	"github.com/usersync/usersync/search"
 )
 
 type searchCmd struct {

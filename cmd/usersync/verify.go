@@ -11,9 +11,9 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
+	"github.com/usersync/usersync/heal"
 	"github.com/usersync/usersync/internal/identity"
 	"github.com/usersync/usersync/internal/remedy"
-	"github.com/usersync/usersync/internal/verify"
 	"github.com/usersync/usersync/processors"
 	"github.com/usersync/usersync/sinks/elastic"
 	"github.com/usersync/usersync/topology"
@@ -54,9 +54,9 @@ Examples:
 
 // verification is a run's output.
 type verification struct {
-	Clean bool           `json:"clean"`
-	Index *verify.Report `json:"index,omitempty"`
-	Cards *verify.Report `json:"cards,omitempty"`
+	Clean bool         `json:"clean"`
+	Index *heal.Report `json:"index,omitempty"`
+	Cards *heal.Report `json:"cards,omitempty"`
 }
 
 func (c *verifyCmd) Run(ctx context.Context, p *problems) error {
@@ -64,19 +64,19 @@ func (c *verifyCmd) Run(ctx context.Context, p *problems) error {
 	flagNotNegative(p, "grace", c.Grace)
 	flagNotNegative(p, "wait", c.Wait)
 	source, log, kafka := c.users(ctx, p, &c.eventSettings), c.logger(p), c.kafka(p)
-	var checks []verify.Check
-	add := func(projection verify.Projection, group topology.Group) {
-		follower := verify.Follower{Kafka: kafka, Group: group, Grace: c.Grace, Limit: c.Wait}
-		checks = append(checks, verify.Check{Projection: projection, CatchUp: follower.CatchUp, Repair: c.Repair, Patience: c.Wait})
+	var checks []heal.Check
+	add := func(projection heal.Projection, group topology.Group) {
+		follower := heal.Follower{Kafka: kafka, Group: group, Grace: c.Grace, Limit: c.Wait}
+		checks = append(checks, heal.Check{Projection: projection, CatchUp: follower.CatchUp, Repair: c.Repair, Patience: c.Wait})
 	}
 	withCRM, withSearch := c.selected(p)
 	var index *elastic.Sink
 	if withSearch {
 		index = c.index(p, source)
-		add(verify.Index(index), c.group(processors.Search.Name))
+		add(heal.Index(index), c.group(processors.Search.Name))
 	}
 	if withCRM {
-		add(verify.Cards(c.cards(ctx, p, c.mapping(p))), c.group(processors.CRM.Name))
+		add(heal.Cards(c.cards(ctx, p, c.mapping(p))), c.group(processors.CRM.Name))
 	}
 	if c.Every > 0 {
 		checkAddr(p, "ADMIN_ADDR", c.AdminAddr)
@@ -97,7 +97,7 @@ func (c *verifyCmd) Run(ctx context.Context, p *problems) error {
 	}
 
 	registry := newRegistry()
-	metrics := verify.NewMetrics(registry, checks)
+	metrics := heal.NewMetrics(registry, checks)
 	mux := http.NewServeMux()
 	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
@@ -112,9 +112,9 @@ func (c *verifyCmd) Run(ctx context.Context, p *problems) error {
 	})})
 }
 
-func (c *verifyCmd) once(ctx context.Context, source *identity.Users, index *elastic.Sink, checks []verify.Check) ([]*verify.Report, error) {
+func (c *verifyCmd) once(ctx context.Context, source *identity.Users, index *elastic.Sink, checks []heal.Check) ([]*heal.Report, error) {
 	if c.Repair && index != nil && !c.AllowShrink {
-		if err := verify.CheckPlausible(ctx, source, index); err != nil {
+		if err := heal.CheckPlausible(ctx, source, index); err != nil {
 			return nil, err
 		}
 	}
@@ -126,13 +126,13 @@ func (c *verifyCmd) once(ctx context.Context, source *identity.Users, index *ela
 		bars progress
 		done atomic.Int64
 	)
-	reports, err := verify.Run(ctx, source, func(rows int) { bars.show("verify", done.Add(int64(rows)), total) }, checks...)
+	reports, err := heal.Run(ctx, source, func(rows int) { bars.show("verify", done.Add(int64(rows)), total) }, checks...)
 	if bars.clear(); err != nil {
 		return nil, err
 	}
 	result := verification{Clean: isClean(reports) && c.inconclusive(reports) == nil}
 	for _, r := range reports {
-		if r.Projection == verify.IndexProjection {
+		if r.Projection == heal.IndexProjection {
 			result.Index = r
 		} else {
 			result.Cards = r
@@ -145,12 +145,12 @@ func (c *verifyCmd) once(ctx context.Context, source *identity.Users, index *ela
 	})
 }
 
-func isClean(reports []*verify.Report) bool {
-	return !slices.ContainsFunc(reports, func(r *verify.Report) bool { return r.Standing() > 0 })
+func isClean(reports []*heal.Report) bool {
+	return !slices.ContainsFunc(reports, func(r *heal.Report) bool { return r.Standing() > 0 })
 }
 
 // inconclusive returns an error if differences stand that may or may not be drift. A repair leaves none.
-func (c *verifyCmd) inconclusive(reports []*verify.Report) error {
+func (c *verifyCmd) inconclusive(reports []*heal.Report) error {
 	for _, r := range reports {
 		if r.Blind() {
 			return remedy.With(fmt.Errorf("none of %d linked cards could be compared with the source", r.Orphans+r.Unversioned),
@@ -164,7 +164,7 @@ func (c *verifyCmd) inconclusive(reports []*verify.Report) error {
 	return nil
 }
 
-func (c *verifyCmd) print(t *table, r *verify.Report) {
+func (c *verifyCmd) print(t *table, r *heal.Report) {
 	verdict := "no drift"
 	switch {
 	case r.Standing() > 0:
@@ -204,7 +204,7 @@ func (c *verifyCmd) print(t *table, r *verify.Report) {
 	}
 }
 
-func exampleOf(kind verify.Kind, examples []verify.Finding) string {
+func exampleOf(kind heal.Kind, examples []heal.Finding) string {
 	for _, f := range examples {
 		switch {
 		case f.Kind != kind:

@@ -11,9 +11,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/usersync/usersync/e2e/rig"
-	"github.com/usersync/usersync/internal/stack"
-	"github.com/usersync/usersync/internal/stack/faultproxy"
-	"github.com/usersync/usersync/internal/testenv"
+	"github.com/usersync/usersync/tools/faultproxy"
+	"github.com/usersync/usersync/tools/stack"
+	"github.com/usersync/usersync/tools/testenv"
 )
 
 // ownBroker returns a CRM rig on a broker that the test may break.

@@ -9,8 +9,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/usersync/usersync/e2e/rig"
-	"github.com/usersync/usersync/internal/stack"
-	"github.com/usersync/usersync/internal/testenv"
+	"github.com/usersync/usersync/tools/stack"
+	"github.com/usersync/usersync/tools/testenv"
 )
 
 // shortenMarkers has the engine forget each delete after a second.

@@ -15,7 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/usersync/usersync/e2e/rig"
-	"github.com/usersync/usersync/internal/stack"
+	"github.com/usersync/usersync/tools/stack"
 )
 
 // poolDatabase sends the CRM traffic of replicas started from now on through PgBouncer in transaction mode.

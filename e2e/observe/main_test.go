@@ -9,8 +9,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/usersync/usersync/e2e/rig"
-	"github.com/usersync/usersync/internal/stack/faultproxy"
-	"github.com/usersync/usersync/internal/testenv"
+	"github.com/usersync/usersync/tools/faultproxy"
+	"github.com/usersync/usersync/tools/testenv"
 )
 
 func TestMain(m *testing.M) { testenv.Main(m) }

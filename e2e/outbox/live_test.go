@@ -18,8 +18,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/usersync/usersync/e2e/rig"
-	"github.com/usersync/usersync/internal/stack"
-	"github.com/usersync/usersync/internal/testenv"
+	"github.com/usersync/usersync/tools/stack"
+	"github.com/usersync/usersync/tools/testenv"
 )
 
 var record = flag.Bool("record", false, "rewrite testdata with what the programs send")

@@ -14,7 +14,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/usersync/usersync/e2e/rig"
-	"github.com/usersync/usersync/internal/testenv"
+	"github.com/usersync/usersync/tools/testenv"
 )
 
 func TestMain(m *testing.M) { testenv.Main(m) }

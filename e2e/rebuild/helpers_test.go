@@ -22,8 +22,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/usersync/usersync/e2e/rig"
-	"github.com/usersync/usersync/internal/stack"
-	"github.com/usersync/usersync/internal/testenv"
+	"github.com/usersync/usersync/tools/stack"
+	"github.com/usersync/usersync/tools/testenv"
 )
 
 func TestMain(m *testing.M) { testenv.Main(m) }

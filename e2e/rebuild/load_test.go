@@ -19,7 +19,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/usersync/usersync/e2e/rig"
-	"github.com/usersync/usersync/internal/stack"
+	"github.com/usersync/usersync/tools/stack"
 )
 
 const secret = "0123456789abcdef0123456789abcdef"

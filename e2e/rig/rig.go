@@ -22,7 +22,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/usersync/usersync/internal/testenv"
+	"github.com/usersync/usersync/tools/testenv"
 )
 
 // Patience is how long a test waits for a condition.

@@ -18,7 +18,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/usersync/usersync/e2e/rig"
-	"github.com/usersync/usersync/internal/testenv"
+	"github.com/usersync/usersync/tools/testenv"
 )
 
 const (

@@ -16,7 +16,7 @@ import (
 
 	"github.com/usersync/usersync/e2e/rig"
 	"github.com/usersync/usersync/internal/postgres"
-	"github.com/usersync/usersync/internal/stack"
+	"github.com/usersync/usersync/tools/stack"
 )
 
 const (

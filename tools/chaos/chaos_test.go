@@ -15,7 +15,7 @@ import (
 func TestTheToolAndItsOracleShareNoCodeWithTheProduct(t *testing.T) {
 	const module = "github.com/usersync/usersync/"
 	for pkg, allowed := range map[string][]string{
-		".":        {"tools/chaos", "tools/chaos/load", "tools/chaos/oracle", "internal/stack", "internal/stack/faultproxy"},
+		".":        {"tools/chaos", "tools/chaos/load", "tools/chaos/oracle", "tools/stack", "tools/faultproxy"},
 		"./oracle": {"tools/chaos/oracle"},
 	} {
 		dependencies, err := exec.Command("go", "list", "-deps", pkg).Output()

@@ -13,7 +13,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/usersync/usersync/internal/stack"
+	"github.com/usersync/usersync/tools/stack"
 )
 
 // replica is the succession of processes in one seat. Whoever has locked it may signal them.

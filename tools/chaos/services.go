@@ -11,8 +11,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/usersync/usersync/internal/stack"
-	"github.com/usersync/usersync/internal/stack/faultproxy"
+	"github.com/usersync/usersync/tools/faultproxy"
+	"github.com/usersync/usersync/tools/stack"
 )
 
 // A seat is a place for one replica. The last one is taken only while scaled up.

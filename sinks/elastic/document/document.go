@@ -18,7 +18,7 @@ import (
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/usersync/usersync/events"
-	"github.com/usersync/usersync/internal/names"
+	"github.com/usersync/usersync/search/names"
 )
 
 // SchemaVersion changes whenever an index written by an earlier release needs

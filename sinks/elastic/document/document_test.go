@@ -17,9 +17,9 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/usersync/usersync/events"
-	"github.com/usersync/usersync/internal/search/searchtest"
-	"github.com/usersync/usersync/internal/testenv"
+	"github.com/usersync/usersync/search/searchtest"
 	"github.com/usersync/usersync/sinks/elastic/document"
+	"github.com/usersync/usersync/tools/testenv"
 )
 
 func TestMain(m *testing.M) { testenv.Main(m) }

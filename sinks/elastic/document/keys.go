@@ -9,7 +9,7 @@ import (
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/usersync/usersync/events"
-	"github.com/usersync/usersync/internal/names"
+	"github.com/usersync/usersync/search/names"
 )
 
 // KeysField holds the terms that the search layer looks up. Each is a short

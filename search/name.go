@@ -1,0 +1,204 @@
+package search
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/usersync/usersync/search/names"
+	"github.com/usersync/usersync/sinks/elastic/document"
+)
+
+// Lengths in letters. In a shorter word a guess would fit too many people.
+const (
+	shortestTypo     = 4
+	shortestWideTypo = 5
+	shortestTwoTypos = 9
+	loneMargin       = 3  // more, for the widest guesses about a term of one word
+	longestGuess     = 24 // no name is longer, and the engine's work grows with the length
+)
+
+// longestInPattern keeps a regular expression within the engine's limits on
+// its length and on the work of compiling it.
+const longestInPattern = 12
+
+// The marks of a document.FullName key, as the engine's regular expressions write them.
+const (
+	wordMark   = `\` + string(document.WordMark)
+	partMark   = `\` + string(document.PartMark)
+	restOfPart = `[^` + partMark + `]*`
+)
+
+// word is a word of a name, as typed and as it may sound.
+type word struct {
+	text      string
+	skeletons []string // the likeliest first; none for a lone ь
+	prefixes  []string // the skeletons, then what else an unfinished word may begin
+}
+
+func analyze(texts []string) []word {
+	words := make([]word, len(texts))
+	for i, text := range texts {
+		skeletons := names.Skeletons(text)
+		words[i] = word{text, skeletons, slices.Concat(skeletons, names.Beginnings(text))}
+	}
+	return words
+}
+
+// guessable reports whether text has at least that many letters and nothing
+// else: User17 is no misspelling of User18.
+func guessable(text string, shortest int) bool {
+	length := utf8.RuneCountInString(text)
+	return length >= shortest && length <= longestGuess && !strings.ContainsFunc(text, unicode.IsDigit)
+}
+
+func (r reading) canWiden() bool {
+	const longestName = 4 // words; wide guesses are the costliest part of a query
+	return r.typos && len(r.words) <= longestName && slices.ContainsFunc(r.words, func(text string) bool { return guessable(text, shortestTypo) })
+}
+
+func (b builder) word(w word, typos bool) (t tiers) {
+	t.add(scoreExact, b.spelling.equal(w.text)...)
+	t.add(scorePrefix, b.spelling.startWith(w.text)...)
+	if len(w.skeletons) == 0 {
+		return t
+	}
+	likeliest := w.skeletons[0]
+	var nominatives, equivalents []string
+	for _, skeleton := range w.skeletons {
+		nominatives = append(nominatives, names.Nominatives(skeleton)...)
+		equivalents = append(equivalents, names.Equivalents(skeleton)...)
+	}
+	for _, nominative := range nominatives {
+		equivalents = append(equivalents, names.Equivalents(nominative)...)
+	}
+	t.add(scoreSkeleton, b.skeleton.equal(likeliest)...)
+	t.add(scoreOtherReading, b.skeleton.equal(w.skeletons[1:]...)...)
+	t.add(scoreSkeletonPrefix, b.skeleton.startWith(likeliest)...)
+	if names.IsCyrillic(w.text) {
+		t.add(scoreDeclined, b.skeleton.equal(nominatives...)...)
+	} else {
+		t.add(scoreLatinDeclined, b.skeleton.equal(nominatives...)...)
+	}
+	t.add(scoreShortForm, b.skeleton.equal(equivalents...)...)
+	t.add(scoreOtherPrefix, b.skeleton.startWith(w.prefixes[1:]...)...)
+	// A well-known first name is taken at its word, unless nobody has it:
+	// Ирина is rarely a slip for Арина, and fuzzy queries are the dear ones.
+	if known := len(names.Equivalents(likeliest)) > 0; known && !b.wide || !typos || !guessable(w.text, shortestTypo) {
+		return t
+	}
+	t.add(scoreTypo, b.spelling.near(1, w.text)...)
+	if guessable(likeliest, shortestTypo-1) {
+		t.add(scoreSkeletonTypo, b.skeleton.near(1, likeliest)...)
+	}
+	return t
+}
+
+// wideGuesses covers a typo on top of another difficulty. A word that stands
+// alone must be longer for the same guess, as nothing else narrows it down.
+func (b builder) wideGuesses(t *tiers, w word, alone, last bool) {
+	if len(w.skeletons) == 0 || !guessable(w.text, shortestWideTypo) {
+		return
+	}
+	likeliest, mendings := w.skeletons[0], names.Mendings(w.text)
+	t.add(scoreMended, b.skeleton.equal(mendings...)...)
+	if !guessable(likeliest, shortestWideTypo-1) {
+		return
+	}
+	const fewest = 2 // of the readings and nominatives, since each costs a fuzzy query
+	t.add(scoreMended, b.skeleton.near(1, w.skeletons[1:min(len(w.skeletons), fewest)]...)...)
+
+	// A lone Гулиева is a woman rather than a mistyped genitive of Гурьев.
+	if nominatives := names.Nominatives(likeliest); len(nominatives) > 0 && (!alone || !strings.HasSuffix(likeliest, "a")) {
+		t.add(scoreDeclinedTypo, b.skeleton.near(1, nominatives[:min(len(nominatives), fewest)]...)...)
+		var mendedNominatives []string
+		for _, mended := range mendings {
+			forms := names.Nominatives(mended)
+			mendedNominatives = append(mendedNominatives, forms[:min(len(forms), 1)]...)
+		}
+		t.add(scoreDeclinedTypo, b.skeleton.equal(mendedNominatives...)...)
+	}
+	margin := 0
+	if alone {
+		margin = loneMargin
+	}
+	if guessable(w.text, shortestTwoTypos+margin) {
+		t.add(scoreWideGuess, b.skeleton.near(2, likeliest)...)
+	}
+	if last && guessable(w.text, shortestWideTypo+margin) && len(likeliest) <= longestInPattern {
+		t.add(scoreWideGuess, b.skeleton.match(oneTypoThenAnything(likeliest))...)
+	}
+}
+
+// oneTypoThenAnything returns a pattern for the words that start with skeleton
+// but for one edit.
+func oneTypoThenAnything(skeleton string) string {
+	letters := strings.Split(skeleton, "")
+	variants := []string{strings.Join(letters[:len(letters)-1], "")}
+	for i := range len(letters) - 1 {
+		head, tail := strings.Join(letters[:i], ""), strings.Join(letters[i+2:], "")
+		variants = append(variants, fmt.Sprintf("%[1]s(.?%[3]s|.%[2]s%[3]s|%[3]s%[2]s)%[4]s", head, letters[i], letters[i+1], tail))
+	}
+	return "(" + strings.Join(variants, "|") + ").*"
+}
+
+// begins returns a pattern for the start of a word of a FullName key.
+func (w word) begins() string {
+	starts := make([]string, len(w.prefixes))
+	for i, prefix := range w.prefixes {
+		starts[i] = fmt.Sprintf("%.*s", longestInPattern, prefix)
+	}
+	return wordMark + "(" + strings.Join(starts, "|") + ")"
+}
+
+// distinct keeps two words of the term from matching one word of the name.
+// Иванов alone fits both words of "Иванов Ив", so the name must have as many
+// words that start with Ив as the term has.
+func (b builder) distinct(words []word) (filters []query) {
+	for i, w := range words {
+		if len(w.skeletons) == 0 || !guessable(w.text, 1) || slices.ContainsFunc(words[:i], func(v word) bool { return v.text == w.text }) {
+			continue
+		}
+		alike := 0
+		for _, other := range words {
+			if len(other.skeletons) > 0 && slices.ContainsFunc(w.prefixes, func(prefix string) bool { return strings.HasPrefix(other.skeletons[0], prefix) }) {
+				alike++
+			}
+		}
+		if alike > 1 {
+			filters = append(filters, b.fullName.match(fmt.Sprintf("(.*%s){%d}.*", w.begins(), alike))...)
+		}
+	}
+	return filters
+}
+
+// bonuses prefers a surname or a first name to a patronymic that begins alike,
+// and initials in their usual order: first name, then patronymic.
+func (b builder) bonuses(words []word) []query {
+	const longestInitial = len("zh")
+	var surname, bonuses tiers
+	var given []string // what should follow the surname
+	for i, w := range words {
+		if len(w.skeletons) == 0 {
+			continue
+		}
+		initial := len(words) > 1 && utf8.RuneCountInString(w.text) <= longestInitial
+		if !initial {
+			start := string(document.WordMark) + w.skeletons[0]
+			surname.add(bonusSurnameStart, b.fullName.startWith(start)...)
+			surname.add(bonusWholeSurname, b.fullName.startWith(start+string(document.PartMark))...)
+		}
+		if initial || len(words) == 2 && i == 1 && len(given) == 0 && guessable(w.text, 1) {
+			given = append(given, partMark+w.begins()+restOfPart)
+		}
+	}
+	if len(surname) > 0 {
+		bonuses = append(bonuses, surname.best())
+	}
+	if len(given) == 1 || len(given) == 2 {
+		bonuses.add(bonusPosition, b.fullName.match(restOfPart+strings.Join(given, "")+".*")...)
+	}
+	return bonuses
+}
