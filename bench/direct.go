@@ -132,7 +132,10 @@ func runOwnCeiling(ctx context.Context, s *site) (sample, error) {
 		for i, e := range batch {
 			changes[i] = &sinks.Change{User: s.data.traffic.snapshot(e.user, e.version), MessageID: e.messageID(), SourceOffset: int64(i)}
 		}
-		return func(ctx context.Context) error { return cards.Write(ctx, changes) }, nil
+		return func(ctx context.Context) error {
+			_, err := cards.Write(ctx, changes)
+			return err
+		}, nil
 	})
 }
 

@@ -18,6 +18,7 @@ import (
 
 type options struct {
 	Binary         string        `json:"binary"`
+	Baseline       string        `json:"baseline"`
 	Env            []string      `json:"env"`
 	Bento          string        `json:"bento"`
 	BentoBatch     int           `json:"bentoBatch"`
@@ -44,6 +45,7 @@ func parseFlags() options {
 		}
 	}
 	flag.StringVar(&o.Binary, "binary", "bin/usersync", "`path` of usersync")
+	flag.StringVar(&o.Baseline, "baseline", "", "`path` of another build of usersync, to run beside this one")
 	flag.Func("env", "`KEY=VALUE` for usersync's environment; may be repeated", func(setting string) error {
 		if !strings.Contains(setting, "=") {
 			return errors.New("write KEY=VALUE")

@@ -76,6 +76,10 @@ func (r *report) conclude() {
 	r.compare("recovery", "peak resident MB", r.median("recovery", usersync, peakRSS), target{"<=", 250})
 	r.compare("recovery", "seconds until ready", r.median("recovery", usersync, seconds), target{})
 
+	for _, workload := range workloadNames() {
+		against(workload, baseline, target{">=", 0.95})
+	}
+
 	for _, w := range catalogue(r.Options) {
 		kept := func(c contender, f figure) float64 {
 			return r.median(w.name(), c, f) / r.median(nameOf("distinct", w.sink), c, f)

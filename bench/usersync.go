@@ -19,7 +19,11 @@ import (
 
 // usersync returns a command with default settings, but for the site's addresses and names and for -env.
 func (s *site) usersync(ctx context.Context, args ...string) *exec.Cmd {
-	cmd := exec.CommandContext(ctx, s.Binary, args...)
+	binary := s.Binary
+	if s.contender.name == "baseline" {
+		binary = s.Baseline
+	}
+	cmd := exec.CommandContext(ctx, binary, args...)
 	cmd.Env = slices.DeleteFunc(os.Environ(), func(setting string) bool { return strings.HasPrefix(setting, "USERSYNC_") })
 	for name, value := range map[string]string{
 		"ONLY":          string(s.workload.sink),

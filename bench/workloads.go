@@ -29,12 +29,13 @@ type contender struct {
 
 var (
 	usersync   = contender{name: "usersync", run: runUsersync, ownMapping: true}
+	baseline   = contender{name: "baseline", run: runUsersync, ownMapping: true}
 	bento      = contender{name: "bento", run: runBento, unordered: true}
 	plain      = contender{name: "plain", run: runPlain, limit: func(events int) int { return events / 10 }}
 	ceiling    = contender{name: "ceiling", run: runCeiling}
 	ownCeiling = contender{name: "ceiling-own", run: runOwnCeiling, ownMapping: true}
 
-	everyone = []contender{usersync, bento, plain, ceiling, ownCeiling}
+	everyone = []contender{usersync, baseline, bento, plain, ceiling, ownCeiling}
 )
 
 // scaleCeiling is the ceiling whose fall usersync's is held against: for the index, the one with the same mapping.
@@ -71,7 +72,7 @@ func catalogue(o options) (all []workload) {
 			all = append(all, w)
 		}
 	}
-	alone, distinct, large := []contender{usersync}, sized(baseUsers, baseUsers, even), sized(million, million, even)
+	alone, distinct, large := []contender{usersync, baseline}, sized(baseUsers, baseUsers, even), sized(million, million, even)
 
 	add(bothSinks, workload{kind: "distinct", traffic: distinct, contenders: everyone, rounds: o.Rounds})
 	all = append(all, workload{kind: "freshness", traffic: sized(baseUsers, 30_000, live), contenders: alone, rounds: o.LongRounds})
@@ -90,17 +91,17 @@ func catalogue(o options) (all []workload) {
 		add(w.sink, w)
 	}
 	add(bothSinks, workload{
-		kind: "catchup", traffic: sized(baseUsers, million, even), contenders: []contender{usersync, bento}, rounds: o.LongRounds,
-		sequel: "replay", sequelSteps: map[string]step{usersync.name: replayUsersync, bento.name: runBento},
+		kind: "catchup", traffic: sized(baseUsers, million, even), contenders: []contender{usersync, baseline, bento}, rounds: o.LongRounds,
+		sequel: "replay", sequelSteps: map[string]step{usersync.name: replayUsersync, baseline.name: replayUsersync, bento.name: runBento},
 	})
 	all = append(all, workload{kind: "both-catchup", traffic: sized(baseUsers, million, even), contenders: alone, rounds: o.LongRounds})
 	for _, of := range bothSinks.each() {
-		add(of, workload{kind: "scale", traffic: large, contenders: []contender{usersync, scaleCeiling[of]}, rounds: o.LongRounds, base: true})
+		add(of, workload{kind: "scale", traffic: large, contenders: []contender{usersync, baseline, scaleCeiling[of]}, rounds: o.LongRounds, base: true})
 	}
 	all = append(all, workload{kind: "many-partitions-memory", traffic: sized(million, million, scattered), contenders: alone, rounds: o.LongRounds})
 	return append(all, workload{
 		kind: "memory", traffic: large, contenders: alone, rounds: o.LongRounds,
-		sequel: "recovery", sequelSteps: map[string]step{usersync.name: recoverTables},
+		sequel: "recovery", sequelSteps: map[string]step{usersync.name: recoverTables, baseline.name: recoverTables},
 	})
 }
 
@@ -137,7 +138,8 @@ func plan(o options) (planned []workload, err error) {
 		wanted = w.untuned && chosen("untuned") || wanted
 		w.contenders = slices.DeleteFunc(slices.Clone(w.contenders), func(c contender) bool {
 			needed := wanted || w.kind == "distinct" && slices.Contains(needsBase[w.sink], c.name)
-			return !needed || c.name == bento.name && o.Bento == "" || len(o.Contenders) > 0 && !slices.Contains(o.Contenders, c.name)
+			return !needed || c.name == bento.name && o.Bento == "" || c.name == baseline.name && o.Baseline == "" ||
+				len(o.Contenders) > 0 && !slices.Contains(o.Contenders, c.name)
 		})
 		for _, c := range w.contenders {
 			if w.base {

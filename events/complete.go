@@ -47,11 +47,3 @@ func (u *User) Complete(omitted Omissions, source *User) (c Completion) {
 	}
 	return c
 }
-
-// Texts returns the user's text fields, by Field.
-func (u *User) Texts() [FieldCompanyID]*string {
-	return [...]*string{
-		FieldFirstName: &u.FirstName, FieldMiddleName: &u.MiddleName, FieldLastName: &u.LastName,
-		FieldPhone: &u.Phone, FieldEmail: &u.Email, FieldType: &u.Type, FieldStatus: &u.Status,
-	}
-}

@@ -195,9 +195,14 @@ func (x *reading) readIdentity(v *payloadValues, u *User) *Fault {
 
 func (x *reading) readMembership(v *payloadValues, e *Event) *Fault {
 	u := &e.User
-	status, statusOK := x.enum(v[FieldStatus])
-	userType, typeOK := x.enum(v[FieldType])
-	u.Email, u.Type, u.Status = x.text(v[FieldEmail]), userType, status
+	readable, texts := true, u.Texts()
+	for f := FieldPhone + 1; f < TextFields; f++ {
+		text, ok := x.text(v[f]), x.isText(v[f])
+		if f == FieldStatus || f == FieldType {
+			text, ok = x.enum(v[f])
+		}
+		*texts[f], readable = text, readable && ok
+	}
 	var note Note
 	u.UpdatedAt, note = timestamp(x.text(v[FieldUpdatedAt]))
 	e.Notes |= note
@@ -206,7 +211,7 @@ func (x *reading) readMembership(v *payloadValues, e *Event) *Fault {
 	switch u.CompanyID, ok = optionalID(x.text(v[FieldCompanyID])); {
 	case !ok:
 		return &Fault{Cause: CauseInvalidCompanyID, Reason: "CompanyId is not a GUID"}
-	case !statusOK || !typeOK || !x.isText(v[FieldEmail]):
+	case !readable:
 		return &Fault{Cause: CauseUnreadable, Reason: "Email must be text, and Status and Type text or numbers"}
 	}
 	return x.rules.NameEnums(u)

@@ -2,6 +2,8 @@ package events
 
 import (
 	"encoding/json"
+	"reflect"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -168,4 +170,19 @@ func FuzzDecode(f *testing.F) {
 		russian.Normalize(&again)
 		require.Equal(t, u, again, "a clean snapshot stays as it is")
 	})
+}
+
+func TestEveryTextOfAUserIsAFieldThatIsDecoded(t *testing.T) {
+	var u User
+	texts, fields := u.Texts(), reflect.ValueOf(&u).Elem()
+	for field, value := range fields.Fields() {
+		if text, ok := value.Addr().Interface().(*string); ok {
+			require.True(t, slices.Contains(texts[:], text), "User.%s is not in Texts", field.Name)
+		}
+	}
+	for f := range TextFields {
+		require.NotEmpty(t, f.Column(), "field %d has no line in fieldInfo", f)
+		event := russian.Decode(keyed(`{"UserId":"`+userID+`","Version":1,"`+f.String()+`":"+79265550123"}`, "id", "1", "type", UserUpserted))
+		require.Equal(t, "+79265550123", *event.User.Texts()[f], f)
+	}
 }

@@ -5,53 +5,6 @@ import (
 	"strings"
 )
 
-// Field is one thing that usersync reads from an event.
-type Field uint8
-
-// The fields: first those that say what a user is, then the rest of the payload, then the metadata.
-const (
-	FieldFirstName Field = iota
-	FieldMiddleName
-	FieldLastName
-	FieldPhone
-	FieldEmail
-	FieldType
-	FieldStatus
-	FieldCompanyID
-
-	FieldUserID
-	FieldVersion
-	FieldUpdatedAt
-
-	FieldMessageID
-	FieldEventType
-	FieldContractVersion
-	FieldCreatedAt
-	fieldCount
-)
-
-// fieldInfo has each field's name, the headers that may carry it, and what other producers call it.
-// A synonym is never read: it is a guess for `usersync init`, and a sign that a field has been renamed.
-var fieldInfo = [fieldCount]struct{ name, headers, synonyms string }{
-	FieldFirstName:  {"FirstName", "", "GivenName First Forename"},
-	FieldMiddleName: {"MiddleName", "", "Patronymic PatronymicName Middle SecondName FatherName"},
-	FieldLastName:   {"LastName", "", "Surname FamilyName Last"},
-	FieldPhone:      {"PhoneNumber", "", "Phone Mobile MobilePhone MobileNumber Telephone CellPhone Msisdn"},
-	FieldEmail:      {"Email", "", "EmailAddress Mail"},
-	FieldType:       {"Type", "", "UserType Kind AccountType Role"},
-	FieldStatus:     {"Status", "", "UserStatus State AccountStatus"},
-	FieldCompanyID:  {"CompanyId", "", "OrganizationId OrganisationId OrgId AgencyId EmployerId TenantId Company Organization"},
-
-	FieldUserID:    {"UserId", "", "AccountId IdentityId AggregateId Id"},
-	FieldVersion:   {"Version", "", "AggregateVersion UserVersion EntityVersion Revision RowVersion Sequence"},
-	FieldUpdatedAt: {"UpdatedAt", "", "ModifiedAt UpdatedOn ModifiedOn LastModified LastModifiedAt ChangedAt Modified Updated UpdatedAtUtc"},
-
-	FieldMessageID:       {"MessageId", "MessageId ce_id id", "EventId MsgId x-message-id x-message cap-msg-id Id"},
-	FieldEventType:       {"EventType", "EventType ce_type MessageType MT-MessageType type", "EventName x-event-type x-type cap-msg-name __TypeId__ $type Type"},
-	FieldContractVersion: {"ContractVersion", "ContractVersion", ""},
-	FieldCreatedAt:       {"CreatedAt", "CreatedAt ce_time", "OccurredAt OccurredOn Timestamp SentAt"},
-}
-
 var ownNames, headerNames, synonymOf = func() (own [fieldCount]name, headers [fieldCount][]name, synonyms map[name]Fields) {
 	synonyms = map[name]Fields{}
 	for f := range fieldCount {
@@ -65,6 +18,9 @@ var ownNames, headerNames, synonymOf = func() (own [fieldCount]name, headers [fi
 
 // String returns the field's name in the contract and in the mapping file.
 func (f Field) String() string { return fieldInfo[f].name }
+
+// Column returns the field's column in the users table, or "" for metadata.
+func (f Field) Column() string { return fieldInfo[f].column }
 
 // Synonyms returns what other producers call the field, likeliest first.
 func (f Field) Synonyms() []string { return strings.Fields(fieldInfo[f].synonyms) }
@@ -86,14 +42,18 @@ func FieldNamed(text string) (Field, bool) {
 }
 
 // Fields is a set of fields.
-type Fields uint16
+type Fields uint32
 
 // Sets of fields.
 const (
 	AllFields = Fields(1<<fieldCount - 1)
 	// Content is the fields that say what a user is.
 	Content = Fields(1<<FieldUserID - 1)
-	// CardContent is those of them that a client card shows.
+	// Payload is those, with the user's id, version and time.
+	Payload = Fields(1<<FieldMessageID - 1)
+	// Required is those that no source can do without.
+	Required = Fields(1<<FieldFirstName | 1<<FieldLastName | 1<<FieldPhone | 1<<FieldStatus | 1<<FieldCompanyID | 1<<FieldUserID | 1<<FieldVersion)
+	// CardContent is those that a client card shows.
 	CardContent = Fields(1<<FieldEmail - 1)
 )
 

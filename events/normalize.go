@@ -18,10 +18,15 @@ const (
 // source rows both pass through it, so that they compare equal.
 func (r *Rules) Normalize(u *User) Note {
 	var notes Note
-	for _, part := range [...]*string{&u.FirstName, &u.MiddleName, &u.LastName, &u.Type, &u.Status} {
-		notes |= cleanText(part, MaxNameLength)
+	for f, text := range u.Texts() {
+		switch Field(f) {
+		case FieldPhone:
+		case FieldEmail:
+			notes |= cleanText(text, MaxEmailLength)
+		default:
+			notes |= cleanText(text, MaxNameLength)
+		}
 	}
-	notes |= cleanText(&u.Email, MaxEmailLength)
 
 	if u.Phone = r.Phone(u.Phone); u.Phone == "" {
 		notes |= NotePhoneDropped

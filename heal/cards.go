@@ -7,7 +7,6 @@ import (
 
 	"github.com/usersync/usersync/events"
 	"github.com/usersync/usersync/internal/identity"
-	"github.com/usersync/usersync/processors"
 	"github.com/usersync/usersync/sinks"
 	"github.com/usersync/usersync/sinks/crm"
 )
@@ -83,9 +82,9 @@ func (x cards) repair(ctx context.Context, users []difference) (again bool, err 
 	for chunk := range slices.Chunk(users, crm.Batching.Size) {
 		batch := make([]*sinks.Change, len(chunk))
 		for i, d := range chunk {
-			batch[i] = &sinks.Change{User: d.user, Reread: true}
+			batch[i] = &sinks.Change{User: d.user, Intent: sinks.Reread}
 		}
-		if err := sinks.Deliver(ctx, sinks.WriteFunc(x.sink.Repair), batch); err != nil {
+		if err := sinks.Deliver(ctx, sinks.WriteFunc(x.sink.Repair), batch, make([]sinks.Result, len(batch))); err != nil {
 			return false, err
 		}
 	}
@@ -106,7 +105,7 @@ func judgeCards(u *events.User, cards []crm.Card) (findings []Finding) {
 		switch {
 		case card.Version > u.Version:
 			add(Ahead, true)
-		case processors.CardFault(u) != nil:
+		case crm.Unwritable(u) != nil:
 			add(unwritable, true)
 		default:
 			add(Name, card.FirstName != u.FirstName || card.MiddleName != u.MiddleName || card.LastName != u.LastName)

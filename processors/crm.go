@@ -1,51 +1,95 @@
 package processors
 
 import (
-	"github.com/usersync/usersync/events"
-	"github.com/usersync/usersync/sinks"
-	"github.com/usersync/usersync/tables"
+	"context"
+	"errors"
+	"time"
+	"uuid"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+
+	"github.com/usersync/usersync/heal"
+	"github.com/usersync/usersync/internal/preview"
+	"github.com/usersync/usersync/sinks/crm"
+	"github.com/usersync/usersync/topology"
 )
 
-// CRM keeps the name and phone on every client card of a user.
-var CRM = Processor{Name: "crm", Prefix: "crm_identity_sync", Screen: screenForCards, Decide: decideCards}
-
-func screenForCards(e *events.Event) sinks.Result {
-	e.Notes &= events.NoteContractMismatch | events.NoteTextCut
-	switch {
-	case e.Kind != events.Upsert:
-		return sinks.Result{Outcome: sinks.Ignored}
-	case e.Fault != nil:
-		return failed(e.Fault)
+// CRM returns the projection on the client cards.
+func CRM(group topology.Group, cards *crm.Sink) Projection {
+	return Projection{
+		Rules: CRMRules, Group: group, Sink: cards, Comparison: heal.Cards(cards),
+		Reference:  []Step{{cards.Tables(), cards.CreateReferenceTables}},
+		Migrations: []Step{{"version column, investor index and schema usersync", cards.Migrate}},
+		Checks: [][]Step{{
+			{"CRM database: credentials, schema, row-level security and privileges", cards.Check},
+			{"CRM database: phones in E.164", cards.CheckPhones},
+		}},
+		Tasks: func(u Upkeep) []Task { return cardTasks(cards, u) },
+		Foresee: func(ctx context.Context, run *preview.Preview) error {
+			forecast, err := cards.NewForecast(ctx)
+			if err != nil {
+				run.With(CRMRules)
+				return err
+			}
+			run.WithCards(CRMRules, forecast)
+			return errors.Join(forecast.Unfilled...)
+		},
+		Sample:    func(run *preview.Preview) { run.With(CRMRules) },
+		Summarize: func(ctx context.Context) (Summary, error) { return summarizeCards(ctx, cards) },
+		Targets: func(ctx context.Context, user uuid.UUID) ([]Target, error) {
+			found, err := cards.Cards(ctx, []uuid.UUID{user})
+			targets := make([]Target, len(found))
+			for i, c := range found {
+				targets[i] = Target{c.ID, c.Version, c.AwaitedPhone != ""}
+			}
+			return targets, err
+		},
 	}
-	fault, lost := CardFault(&e.User), e.Omitted.Doubtful&events.CardContent
-	if lost != 0 && (fault == nil || lost != events.FieldLastName.Set()) {
-		fault = events.MissingField(lost)
-	}
-	if fault != nil {
-		return failed(fault)
-	}
-	return sinks.Result{}
 }
 
-// CardFault returns what keeps a snapshot off the cards, or nil.
-func CardFault(u *events.User) *events.Fault {
-	switch {
-	case u.FirstName == "":
-		return &events.Fault{Cause: events.CauseEmptyFirstName, Reason: "Name.FirstName is empty"}
-	case u.Phone == "":
-		return &events.Fault{Cause: events.CauseInvalidPhone, Reason: "PhoneNumber is missing or cannot be converted to E.164"}
+func cardTasks(cards *crm.Sink, u Upkeep) []Task {
+	open := promauto.With(u.Registry).NewGauge(prometheus.GaugeOpts{
+		Name: "usersync_open_phone_conflicts", Help: "Cards that wait for a phone number, in the whole database.",
+	})
+	return []Task{
+		{Step{"conflict sweep", func(ctx context.Context) error {
+			closed, sweepErr := cards.Sweep(ctx)
+			if closed > 0 {
+				u.Log.Info("phone conflicts closed", "count", closed)
+			}
+			_, total, err := cards.Conflicts(ctx, uuid.Nil(), 1)
+			if err == nil {
+				open.Set(float64(total))
+			}
+			return errors.Join(sweepErr, err)
+		}}, u.SweepInterval},
+		{Step{"inbox pruning", func(ctx context.Context) error {
+			_, err := cards.PruneInbox(ctx, u.InboxRetention)
+			return err
+		}}, min(10*time.Minute, u.InboxRetention)},
 	}
-	return nil
 }
 
-// decideCards lets a resent Version through: each card has its own version
-// guard, and one that was linked since still needs the snapshot.
-func decideCards(e *events.Event, at Place, row *tables.Row) Decision {
-	u := &e.User
-	*u = events.User{
-		ID: u.ID, Version: u.Version,
-		FirstName: u.FirstName, MiddleName: u.MiddleName, LastName: u.LastName, Phone: u.Phone,
+// Conflicts are how many cards wait for a phone number, and the first few.
+type Conflicts struct {
+	Total  int        `json:"total"`
+	Oldest []Conflict `json:"oldest"`
+}
+
+// Conflict is one of them.
+type Conflict struct {
+	ClientID uuid.UUID `json:"clientId"`
+	UserID   uuid.UUID `json:"userId"`
+	OpenedAt time.Time `json:"openedAt"`
+}
+
+func summarizeCards(ctx context.Context, cards *crm.Sink) (Summary, error) {
+	const listed = 5
+	oldest, total, err := cards.Conflicts(ctx, uuid.Nil(), listed)
+	found := &Conflicts{Total: total, Oldest: []Conflict{}}
+	for _, k := range oldest {
+		found.Oldest = append(found.Oldest, Conflict{k.ClientID, k.UserID, k.OpenedAt})
 	}
-	decision, _ := judge(e, at, row)
-	return decision
+	return Summary{Conflicts: found}, err
 }

@@ -1,56 +1,86 @@
 package processors
 
 import (
-	"uuid"
+	"context"
+	"time"
 
-	"github.com/usersync/usersync/events"
-	"github.com/usersync/usersync/sinks"
-	"github.com/usersync/usersync/tables"
+	"github.com/usersync/usersync/heal"
+	"github.com/usersync/usersync/heal/rebuild"
+	"github.com/usersync/usersync/internal/identity"
+	"github.com/usersync/usersync/internal/preview"
+	"github.com/usersync/usersync/sinks/elastic"
+	"github.com/usersync/usersync/topology"
 )
 
-// Search keeps one document for each user who is in a company.
-var Search = Processor{Name: "search", Prefix: "identity_user_search", Screen: screenForIndex, Decide: decideDocument}
-
-func screenForIndex(e *events.Event) sinks.Result {
-	switch {
-	case e.Kind == events.Other:
-		return sinks.Result{Outcome: sinks.Ignored}
-	case e.Fault != nil:
-		return failed(e.Fault)
-	case e.MembershipFault != nil:
-		return failed(e.MembershipFault)
+// Search returns the projection in the index. A new index gets the given shards.
+// The source may be nil for a command that only migrates or summarizes.
+func Search(group topology.Group, index *elastic.Sink, source *identity.Users, shards int) Projection {
+	sample := func(run *preview.Preview) { run.WithIndex(SearchRules, source) }
+	return Projection{
+		Rules: SearchRules, Group: group, Sink: index, Comparison: heal.Index(index),
+		Migrations: []Step{{"alias " + index.Alias(elastic.Serving), func(ctx context.Context) error { return index.Migrate(ctx, shards) }}},
+		Checks: [][]Step{
+			{{"identity database: credentials and the users table", source.Check}},
+			{{"search engine: credentials, alias, mapping version and write access", index.CheckWritable}},
+		},
+		Tasks: func(u Upkeep) []Task {
+			return []Task{{Step{"removal of old indices", func(ctx context.Context) error {
+				deleted, err := rebuild.Tidy(ctx, index)
+				if len(deleted) > 0 {
+					u.Log.Info("old indices deleted", "indices", deleted)
+				}
+				return err
+			}}, 15 * time.Second}}
+		},
+		Foresee: func(ctx context.Context, run *preview.Preview) error {
+			if err := source.Check(ctx); err != nil {
+				run.With(SearchRules)
+				return err
+			}
+			sample(run)
+			return nil
+		},
+		Sample:    sample,
+		Summarize: func(ctx context.Context) (Summary, error) { return summarizeIndex(ctx, index) },
 	}
-	return sinks.Result{}
 }
 
-func decideDocument(e *events.Event, at Place, row *tables.Row) Decision {
-	if e.Kind == events.Tombstone {
-		return decideErasure(&e.User, at, row)
-	}
-	if e.Omitted.Absent.Has(events.FieldCompanyID) {
-		e.User.CompanyID = row.Company // until the source says whether the user has left
-	}
-	before := *row
-	decision, verdict := judge(e, at, row)
-	intent := &decision.Intent
-	switch {
-	case decision.Skipped != sinks.Pending:
-	case verdict == tables.Resent:
-		return Decision{Skipped: sinks.SkippedStale}
-	case before.Version == 0 || e.User.Version != before.Version+1 || before.Deleted || at.Redriven:
-		// The row is only a hint: a rebuild, a repair or a crash between the
-		// row and the sink may have left a copy that it never heard of.
-		intent.Unsure, intent.Vacated = true, row.Former
-	case before.Company != uuid.Nil() && before.Company != row.Company:
-		intent.Vacated = []uuid.UUID{before.Company}
-	}
-	return decision
+// Indices are the aliases, and any rebuild that is under way.
+type Indices struct {
+	Aliases []Alias           `json:"aliases"`
+	Rebuild *elastic.Progress `json:"rebuild,omitempty"`
 }
 
-func decideErasure(user *events.User, at Place, row *tables.Row) Decision {
-	if !row.Erase(at.Offset) {
-		return Decision{Skipped: sinks.SkippedStale}
+// Alias is one of them, with its index.
+type Alias struct {
+	Name     string `json:"name"`
+	Role     string `json:"role"`
+	Index    string `json:"index"`
+	Shards   int    `json:"shards"`
+	Mismatch string `json:"mismatch,omitempty"`
+}
+
+func summarizeIndex(ctx context.Context, index *elastic.Sink) (Summary, error) {
+	layout, err := index.Layout(ctx)
+	if err != nil {
+		return Summary{}, err
 	}
-	user.Version = row.Version
-	return Decision{SaveRow: true, Intent: sinks.Intent{Erase: true, Unsure: true, Vacated: row.Former}}
+	found := &Indices{Aliases: []Alias{}}
+	for _, i := range layout {
+		a := Alias{Name: index.Alias(i.Role), Role: string(i.Role), Index: i.Name, Shards: i.Shards}
+		if i.Mismatch != nil {
+			a.Mismatch = i.Mismatch.Error()
+		}
+		found.Aliases = append(found.Aliases, a)
+	}
+	if _, building := layout.In(elastic.Next); building {
+		progress, building, err := index.RebuildProgress(ctx)
+		if err != nil {
+			return Summary{}, err
+		}
+		if building {
+			found.Rebuild = &progress
+		}
+	}
+	return Summary{Indices: found, Problem: index.Check(ctx)}, nil
 }

@@ -37,8 +37,6 @@ type Letter struct {
 	Code    string
 	Message string
 	Cut     bool
-
-	Position Position
 }
 
 // Encode returns the letter as it is stored in the dead letter topic.

@@ -1,5 +1,5 @@
-// Package sinks is the one path from a processor's decision to a durable write:
-// the Sink interface, batching, retry and dead letters.
+// Package sinks is what every projection's writer has in common: the Sink
+// interface, retry, splitting and sharing of batches, and dead letters.
 package sinks
 
 import (
@@ -14,21 +14,23 @@ import (
 
 // Sink writes changes to a projection.
 type Sink interface {
-	// Write blocks until the batch, which has one change a user, is durable or
-	// has failed. It sets the Result of each change that it finished.
+	// Write blocks until the batch, which has one change a user, is durable or has failed. It leaves
+	// the changes as they are, and returns a result for each; after an error they may be Pending, or nil.
 	//
 	// An *events.Fault says that some change in the batch is at fault: the
 	// batch is halved until that one is alone. Any other error is an outage,
 	// and the unfinished changes come again. Errors quote no personal data.
 	// Calls for different users run concurrently.
-	Write(ctx context.Context, batch []*Change) error
+	Write(ctx context.Context, batch []*Change) ([]Result, error)
 }
 
-type sharedKey struct{}
+// WriteFunc is a Sink made of a function.
+type WriteFunc func(ctx context.Context, batch []*Change) ([]Result, error)
 
-// Shared reports whether ctx is that of a write which several partitions share. A sink
-// then gives up rather than wait long on one user's lock, and each partition tries alone.
-func Shared(ctx context.Context) bool { return ctx.Value(sharedKey{}) != nil }
+// Write implements Sink.
+func (f WriteFunc) Write(ctx context.Context, batch []*Change) ([]Result, error) {
+	return f(ctx, batch)
+}
 
 // Rechecker is a sink whose version guards forget, so that a very late write can undo a later one.
 type Rechecker interface {
@@ -36,72 +38,71 @@ type Rechecker interface {
 	Recheck(ctx context.Context, users []uuid.UUID) error
 }
 
-// Stream is one of a processor's two inputs.
-type Stream uint8
+// Intent is what the table row says about how to write a snapshot.
+type Intent uint8
 
-// The streams.
+// The parts of an Intent.
 const (
-	Live    Stream = iota // the shared source topic
-	Redrive               // the processor's own topic of redriven dead letters
-	streams
+	// Reread says that the sink may have seen this snapshot before.
+	Reread Intent = 1 << iota
+	// Redriven says that it has been a dead letter.
+	Redriven
+	// Superseding says that it stands in for an earlier one that was dropped unwritten.
+	Superseding
+	// Erase removes the user, whatever the version.
+	Erase
+	// Moved says that the sink may hold copies under the routings in Change.Former.
+	Moved
+	// Unsure says that it may hold a copy under any routing.
+	Unsure
 )
 
-// Position is where a record was read in its partition.
-type Position struct {
-	Stream Stream
-	Offset int64
-}
+// Has reports whether any of the parts is set.
+func (i Intent) Has(parts Intent) bool { return i&parts != 0 }
 
-// Intent is what the table row says about how to write a snapshot.
-type Intent struct {
-	// Reread is set when the sink may have seen this snapshot before.
-	Reread bool
-	// Erase removes the user's document, whatever its version.
-	Erase bool
-	// Unsure is set when the index may hold a copy that Vacated does not cover.
-	Unsure bool
-	// Vacated are the companies that must lose their copy of the document.
-	Vacated []uuid.UUID
+// After returns the intent of a change that takes the place, and so the duties, of an unwritten one.
+func (i Intent) After(earlier Intent) Intent {
+	if i&earlier&Moved != 0 {
+		i |= Unsure // a row remembers only so many moves
+	}
+	return i | Superseding | earlier&(Moved|Unsure)
 }
 
 // Change is the state that a projection should have for one user.
 type Change struct {
 	User      events.User
 	MessageID uuid.UUID
-	// SourceOffset is the offset in the source topic, for a redriven record too.
+	// Partition and SourceOffset are its record's place in the source topic, for a redriven one too.
+	Partition    int32
 	SourceOffset int64
-	// Omitted are the fields that the event did not have, and Lost those that it turned out to need.
+	// Omitted are the fields that the event did not have.
 	Omitted events.Omissions
-	Lost    events.Fields
+	Intent  Intent
+	Former  []uuid.UUID
 
-	Intent
-	// Superseding is set when the change stands in for an earlier one that was dropped unwritten.
-	Superseding bool
-
-	Position  Position
 	CreatedAt time.Time // by the producer's clock
 	Received  time.Time
 	Span      trace.Span // nil when tracing is off
-
-	Result Result
 }
 
 // Result is what became of a change.
 type Result struct {
 	Outcome Outcome
-	// Cards is set by the CRM sink.
-	Cards *Cards
 	// Fault is why the outcome is Failed.
 	Fault *events.Fault
+	// Lost are the fields that the event turned out to need.
+	Lost events.Fields
+	// Targets is set by a sink that keeps several records for a user.
+	Targets *Targets
 }
 
-// Cards are the client cards that a change met.
-type Cards struct {
-	Updated []uuid.UUID
-	// Stale cards were already at this version or past it.
+// Targets are the ids of the sink's own records that a change met.
+type Targets struct {
+	Written []uuid.UUID
+	// Stale ones were already at this version or past it.
 	Stale []uuid.UUID
-	// Conflicts are the updated cards that could not take the phone.
-	Conflicts []uuid.UUID
+	// Partial are the written ones that could not take all of the change yet.
+	Partial []uuid.UUID
 }
 
 // Outcome is how a record ended.
@@ -125,4 +126,13 @@ const (
 // String returns the name that logs and metrics use.
 func (o Outcome) String() string {
 	return [...]string{"pending", "updated", "deleted", "no-match", "skipped-stale", "skipped-duplicate", "superseded", "ignored", "failed"}[o]
+}
+
+// Users returns the ids of a batch's users.
+func Users(batch []*Change) []uuid.UUID {
+	users := make([]uuid.UUID, len(batch))
+	for i, c := range batch {
+		users[i] = c.User.ID
+	}
+	return users
 }

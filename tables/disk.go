@@ -16,21 +16,48 @@ import (
 // offsetKey cannot be a user's key, which has 16 bytes.
 var offsetKey = []byte("offset")
 
-// disk is a partition's rows in LevelDB, with the offset up to which they equal the changelog.
+// Disk is a partition's rows, with the offset up to which they equal the table topic.
+type Disk interface {
+	// Get returns nil for a user who has no row.
+	Get(user uuid.UUID) ([]byte, error)
+	// Write stores the entries, which are in key order, and the offset, all or nothing. An entry with no row deletes it.
+	Write(entries []Entry, offset int64) error
+	Close() error
+}
+
+// Entry is a user's encoded row.
+type Entry struct {
+	User uuid.UUID
+	Row  []byte
+}
+
+// Open returns the store in dir, with about memory bytes for its buffers. Files that are
+// damaged, or not behind the offset at which the table topic ends, are discarded.
+func Open(dir string, memory int, end int64) (*Store, error) {
+	d, offset, err := openDisk(dir, memory/2, end)
+	if err != nil {
+		return nil, err
+	}
+	return NewStore(d, offset, memory/2/rowBytes), nil
+}
+
+// disk is a Disk in LevelDB.
 type disk struct {
 	db *leveldb.DB
 	// written, where the files were empty when opened, knows who cannot be in them. That spares a first load and a full recovery most reads.
 	written *bloom.BloomFilter
 }
 
-// openDisk discards files that are damaged, or not behind the changelog's end. An empty disk has offset -1.
+// openDisk gives an empty disk the offset -1.
 func openDisk(dir string, memory int, end int64) (disk, int64, error) {
 	d, offset, err := openFiles(dir, memory)
 	switch {
 	case err == nil && offset < end:
 		return d, offset, nil
 	case err == nil:
-		_ = d.db.Close()
+		if err := d.Close(); err != nil {
+			return disk{}, 0, err
+		}
 	case !leveldberrors.IsCorrupted(err):
 		return disk{}, 0, err
 	}
@@ -62,15 +89,15 @@ func openFiles(dir string, memory int) (disk, int64, error) {
 		return disk{db, bloom.New(uint(memory), hashes)}, -1, nil // an eighth of the memory
 	}
 	if err != nil {
-		_ = db.Close()
-		return disk{}, 0, err
+		return disk{}, 0, errors.Join(err, db.Close())
 	}
 	offset, _ := binary.Varint(stored)
 	return disk{db: db}, offset, nil
 }
 
-// get returns nil for a user who has no row.
-func (d disk) get(user uuid.UUID) ([]byte, error) {
+func (d disk) Close() error { return d.db.Close() }
+
+func (d disk) Get(user uuid.UUID) ([]byte, error) {
 	if d.written != nil && !d.written.Test(user[:]) {
 		return nil, nil
 	}
@@ -81,8 +108,7 @@ func (d disk) get(user uuid.UUID) ([]byte, error) {
 	return row, err
 }
 
-// write stores the rows and the offset together. LevelDB takes keys several times faster in order.
-func (d disk) write(entries []Entry, offset int64) error {
+func (d disk) Write(entries []Entry, offset int64) error {
 	tx, err := d.db.OpenTransaction()
 	if err != nil {
 		return err
@@ -92,7 +118,12 @@ func (d disk) write(entries []Entry, offset int64) error {
 		if d.written != nil {
 			d.written.Add(entries[i].User[:])
 		}
-		if err := tx.Put(entries[i].User[:], entries[i].Row, nil); err != nil {
+		if entries[i].Row == nil {
+			err = tx.Delete(entries[i].User[:], nil)
+		} else {
+			err = tx.Put(entries[i].User[:], entries[i].Row, nil)
+		}
+		if err != nil {
 			return err
 		}
 	}

@@ -9,8 +9,7 @@ import (
 	"uuid"
 )
 
-// How much history a row keeps. The CRM inbox knows older messages, and an
-// index lookup finds older copies.
+// How much history a row keeps. The sinks cover for the rest: they have version guards, and can look for copies.
 const (
 	maxMessages = 4
 	maxFormer   = 8
@@ -24,10 +23,11 @@ type Row struct {
 	// Offset is the source offset of that snapshot, or of the null value that erased the user.
 	Offset  int64
 	Deleted bool
-	// Messages are digests of the latest MessageIds, newest first.
-	Messages []uint64 `json:"-"`
-	// Company and Former, newest first, say where the index may hold copies.
-	Company uuid.UUID
+	// Messages are digests of the latest MessageIds, newest first, and then zeros. See Doubt for a row that has none.
+	Messages [maxMessages]uint64 `json:"-"`
+	// Routing is the key under which the sink files the user, and Former are the earlier ones, newest first.
+	// Former is shared between copies of the row, and never changed in place.
+	Routing uuid.UUID
 	Former  []uuid.UUID
 }
 
@@ -35,7 +35,7 @@ type Row struct {
 type Snapshot struct {
 	MessageID uuid.UUID
 	Version   int64
-	Company   uuid.UUID
+	Routing   uuid.UUID
 	// Offset is the offset in the source topic, for a redriven record too.
 	Offset   int64
 	Redriven bool
@@ -59,6 +59,9 @@ const (
 	Stale
 )
 
+// Exists reports whether the row is that of a user who has been seen.
+func (r *Row) Exists() bool { return r.Version > 0 || r.Deleted }
+
 // Judge compares a snapshot with the row.
 func (r *Row) Judge(s Snapshot) Verdict {
 	switch {
@@ -66,7 +69,7 @@ func (r *Row) Judge(s Snapshot) Verdict {
 		return Stale
 	case s.Version == r.Version && (s.Offset <= r.Offset || s.Redriven):
 		return Reread
-	case !s.Redriven && slices.Contains(r.Messages, digest(s.MessageID)):
+	case !s.Redriven && slices.Contains(r.Messages[:], digest(s.MessageID)):
 		return Duplicate
 	case s.Version < r.Version:
 		return Stale
@@ -79,9 +82,20 @@ func (r *Row) Judge(s Snapshot) Verdict {
 // Advance moves the row on to a snapshot that it judged Newer.
 func (r *Row) Advance(s Snapshot) {
 	r.Version, r.Offset, r.Deleted = s.Version, s.Offset, false
-	r.Messages = prepend(r.Messages, digest(s.MessageID), maxMessages)
-	r.MoveTo(s.Company)
+	copy(r.Messages[1:], r.Messages[:])
+	r.Messages[0] = digest(s.MessageID)
+	r.MoveTo(s.Routing)
+	if s.Redriven {
+		r.Doubt() // after a crash the user's next event can come before this one does again
+	}
 }
+
+// Doubt notes that the row's snapshot may never reach the sink. It forgets the
+// MessageIds, so the row of a user who was never seen is in doubt too.
+func (r *Row) Doubt() { r.Messages = [maxMessages]uint64{} }
+
+// InDoubt reports whether the sink may hold something else than the row says, even once all its records are committed.
+func (r *Row) InDoubt() bool { return r.Messages[0] == 0 }
 
 // Erase marks the user deleted by the null value at offset, and reports false
 // if a later snapshot has overtaken it. The row stays, with its Version, so
@@ -100,22 +114,15 @@ func (r *Row) Compare(other *Row) int {
 	return cmp.Or(cmp.Compare(r.Version, other.Version), cmp.Compare(r.Offset, other.Offset))
 }
 
-// MoveTo makes the company the row's, and its present one a former one.
-func (r *Row) MoveTo(company uuid.UUID) {
-	if company == r.Company {
+// MoveTo makes the routing the row's, and its present one a former one.
+func (r *Row) MoveTo(routing uuid.UUID) {
+	if routing == r.Routing {
 		return
 	}
-	r.Former = slices.DeleteFunc(slices.Clone(r.Former), func(id uuid.UUID) bool { return id == company })
-	if r.Company != uuid.Nil() {
-		r.Former = prepend(r.Former, r.Company, maxFormer)
+	former := slices.DeleteFunc(append([]uuid.UUID{r.Routing}, r.Former...), func(id uuid.UUID) bool { return id == routing || id == uuid.Nil() })
+	if r.Routing, r.Former = routing, nil; len(former) > 0 {
+		r.Former = former[:min(len(former), maxFormer)]
 	}
-	r.Company = company
-}
-
-// prepend returns a new list of at most limit items.
-func prepend[T comparable](list []T, item T, limit int) []T {
-	list = list[:min(len(list), limit-1)]
-	return append(append(make([]T, 0, len(list)+1), item), list...)
 }
 
 func digest(id uuid.UUID) uint64 {

@@ -42,20 +42,20 @@ func TestVerdicts(t *testing.T) {
 }
 
 func TestANullValueErasesUnlessOvertaken(t *testing.T) {
-	row := Row{Version: 5, Offset: 10, Company: id(1)}
+	row := Row{Version: 5, Offset: 10, Routing: id(1)}
 	require.False(t, row.Erase(9))
 	require.True(t, row.Erase(11))
 	require.True(t, row.Erase(11), "read again, it is repeated")
 	require.Equal(t, Row{Version: 5, Offset: 11, Deleted: true, Former: []uuid.UUID{id(1)}}, row)
 }
 
-func TestHistoryIsBoundedAndNeverListsTheCurrentCompany(t *testing.T) {
+func TestHistoryIsBoundedAndNeverListsTheCurrentRouting(t *testing.T) {
 	var row Row
 	for n := range byte(30) {
-		row.Advance(Snapshot{MessageID: id(n), Version: int64(n) + 1, Company: id(n%10 + 1)})
-		require.NotContains(t, row.Former, row.Company)
+		row.Advance(Snapshot{MessageID: id(n), Version: int64(n) + 1, Routing: id(n%10 + 1)})
+		require.NotContains(t, row.Former, row.Routing)
 	}
-	require.Len(t, row.Messages, maxMessages)
+	require.Equal(t, [...]uint64{digest(id(29)), digest(id(28)), digest(id(27)), digest(id(26))}, row.Messages)
 	require.Len(t, row.Former, maxFormer)
 	require.Equal(t, id(9), row.Former[0])
 }
@@ -65,21 +65,19 @@ func TestStoredFormatsStillOpen(t *testing.T) {
 	for stored, want := range map[string]Row{
 		"01010000" + "00" + "07": {Offset: 7, Deleted: true},
 		"01020101" + "05" + "ac02" + "0102030405060708" + "000000000000000000000000000000aa" + "000000000000000000000000000000bb": {
-			Version: 5, Offset: 300, Messages: []uint64{0x0102030405060708}, Company: id(0xaa), Former: []uuid.UUID{id(0xbb)},
+			Version: 5, Offset: 300, Messages: [maxMessages]uint64{0x0102030405060708}, Routing: id(0xaa), Former: []uuid.UUID{id(0xbb)},
 		},
 	} {
 		data, err := hex.DecodeString(stored)
 		require.NoError(t, err)
 		var row Row
-		require.NoError(t, row.UnmarshalBinary(data))
+		require.NoError(t, row.Decode(data))
 		require.Equal(t, want, row)
-		encoded, err := row.MarshalBinary()
-		require.NoError(t, err)
-		require.Equal(t, data, encoded)
+		require.Equal(t, data, row.Encode())
 		for cut := range data {
-			require.Error(t, row.UnmarshalBinary(data[:cut]))
+			require.Error(t, row.Decode(data[:cut]))
 		}
 	}
 	require.Equal(t, uint64(0x88201eb960ff62b2), digest(id(1)), "stored digests must keep their meaning")
-	require.ErrorContains(t, new(Row).UnmarshalBinary([]byte{9, 0, 0, 0, 1, 1}), "format 9")
+	require.ErrorContains(t, new(Row).Decode([]byte{9, 0, 0, 0, 1, 1}), "format 9")
 }

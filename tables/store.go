@@ -3,292 +3,229 @@ package tables
 import (
 	"bytes"
 	"errors"
-	"fmt"
 	"slices"
 	"sync"
 	"uuid"
-
-	"github.com/lovoo/goka/storage"
 )
 
 const (
-	// flushRows bounds what a recovery reads again after a crash.
-	flushRows = 200_000
-	// publishRows bounds the memory of one call of Changelog.Publish.
-	publishRows = 2000
+	// rowBytes is about what a row takes in the cache.
+	rowBytes = 160
+	// saveRows bounds what a recovery reads again after a crash.
+	saveRows = 200_000
 )
 
-var errNoIteration = errors.New("the table store cannot be iterated")
+// stage is how far a cached row has got on its way to the table topic and then to the disk.
+type stage uint8
 
-// Changelog is the partition of the table topic that a Store copies.
-type Changelog interface {
-	// End returns the offset that the next row will get.
-	End() (int64, error)
-	// Publish blocks until the rows are appended, and returns their offsets.
-	Publish(entries []Entry) ([]int64, error)
+const (
+	saved stage = iota
+	published
+	publishing
+	changed
+)
+
+type cached struct {
+	Row
+	stage stage
 }
 
-// Store is goka's local copy of one table partition, in bounded memory. It is
-// a cache of the changelog: losing it costs only time.
+// Store is the local copy of one partition of the table topic, in bounded memory. Losing it costs only time.
 //
-// A row that is Set stays in memory until Publish is asked for it, so only a
-// user's newest row of a backlog is published. None reaches the disk unpublished.
+// A row that is Put stays in memory until it has been published, so a backlog
+// publishes few of a user's rows, and none reaches the disk before the topic has it.
 //
 // A replica that was frozen can append an old row behind its successor's newer
-// one. So recovery keeps the newer row whatever the order, and publishes it
+// one. So recovery keeps the newer row whatever the order, and has it published
 // again before compaction could leave only the old one.
 type Store struct {
-	changelog Changelog
-
 	mu    sync.Mutex
-	cache cache
-	disk  disk
-	// offset is how far the changelog has been applied with no gap; -1 before the first row.
-	offset, flushedOffset int64
-	// unflushed counts the changelog's rows since the last flush.
-	unflushed int
-	recovered bool
-	// shadowed users have an old row last in the changelog.
-	shadowed  map[uuid.UUID]bool
-	boundKey  string
-	boundUser uuid.UUID
+	disk  Disk
+	cache map[uuid.UUID]cached
+	limit int
+	// changed are the users whose rows are at that stage.
+	changed []uuid.UUID
+	// offset is how far the topic has been applied with no gap, or -1; the disk is at savedOffset, unsaved rows behind.
+	offset, savedOffset int64
+	unsaved             int
+	// shadowed users have an old row last in the topic.
+	shadowed map[uuid.UUID]bool
 }
 
-// OpenStore opens the store in dir, with about memory bytes for its buffers.
-// Files that are damaged, or ahead of the changelog, are discarded.
-func OpenStore(dir string, memory int, changelog Changelog) (*Store, error) {
-	end, err := changelog.End()
-	if err != nil {
-		return nil, err
-	}
-	disk, offset, err := openDisk(dir, memory/2, end)
-	if err != nil {
-		return nil, err
-	}
-	return &Store{
-		changelog: changelog, cache: newCache(memory / 2), disk: disk,
-		offset: offset, flushedOffset: offset, shadowed: map[uuid.UUID]bool{},
-	}, nil
+// NewStore returns a store on a disk that is at the offset. It is Full with limit rows in memory.
+func NewStore(disk Disk, offset int64, limit int) *Store {
+	return &Store{disk: disk, cache: map[uuid.UUID]cached{}, limit: max(1, limit), offset: offset, savedOffset: offset, shadowed: map[uuid.UUID]bool{}}
 }
 
-// Bind makes Get and Set take a record's key for the user, however the producer wrote it, until the next Bind.
-func (s *Store) Bind(key string, user uuid.UUID) {
+// Get returns the user's row, which is zero if there is none.
+func (s *Store) Get(user uuid.UUID) (Row, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.boundKey, s.boundUser = key, user
-}
-
-// userOf needs the lock.
-func (s *Store) userOf(key string) (uuid.UUID, error) {
-	if key == s.boundKey && key != "" {
-		return s.boundUser, nil
-	}
-	user, err := uuid.Parse(key)
-	if err != nil {
-		return user, errDamagedRow
-	}
-	return user, nil
-}
-
-// Get implements storage.Storage. It returns nil for a user who has no row.
-func (s *Store) Get(key string) ([]byte, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	user, err := s.userOf(key)
-	if err != nil {
-		return nil, err
-	}
 	return s.get(user)
 }
 
-func (s *Store) get(user uuid.UUID) ([]byte, error) {
-	if cached, ok := s.cache.slots[user]; ok {
-		return bytes.Clone(s.cache.row(cached)), nil
+func (s *Store) get(user uuid.UUID) (row Row, err error) {
+	if c, ok := s.cache[user]; ok {
+		return c.Row, nil
 	}
-	row, err := s.disk.get(user)
-	if row != nil && !s.cache.full() {
-		s.cache.put(user, row, flushed)
+	data, err := s.disk.Get(user)
+	if data == nil {
+		return row, err
+	}
+	if err = row.Decode(data); err == nil && len(s.cache) < s.limit {
+		s.cache[user] = cached{row, saved}
 	}
 	return row, err
 }
 
-// Set implements storage.Storage. After recovery the cache grows until the next Publish.
-func (s *Store) Set(key string, row []byte) error {
+// Put changes the user's row in memory.
+func (s *Store) Put(user uuid.UUID, row Row) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	user, err := s.userOf(key)
-	if err != nil {
-		return err
-	}
-	if s.recovered {
-		s.cache.put(user, row, unpublished)
-		return nil
-	}
-	if older, err := s.isOlder(user, row); err != nil || older {
-		s.shadowed[user] = true
-		return err
-	}
-	delete(s.shadowed, user)
-	s.cache.put(user, row, published)
-	s.unflushed++
-	return s.flushIfDue()
+	s.put(user, row)
 }
 
-func (s *Store) isOlder(user uuid.UUID, data []byte) (bool, error) {
-	var incoming, stored Row
-	if err := incoming.UnmarshalBinary(data); err != nil {
-		return false, err
+func (s *Store) put(user uuid.UUID, row Row) {
+	if s.cache[user].stage != changed {
+		s.changed = append(s.changed, user)
 	}
-	data, err := s.get(user)
-	if err != nil || data == nil {
-		return false, err
-	}
-	err = stored.UnmarshalBinary(data)
-	return incoming.Compare(&stored) < 0, err
+	s.cache[user] = cached{row, changed}
 }
 
-// Publish blocks until the users' rows, as they stand now, are in the changelog.
-func (s *Store) Publish(users []uuid.UUID) error {
+// Full reports that Put should wait until the changed rows have been published, which lets the store save them.
+func (s *Store) Full() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	entries := make([]Entry, 0, len(users))
-	for _, user := range users {
-		if cached, ok := s.cache.slots[user]; ok && cached.progress == unpublished {
-			entries = append(entries, Entry{user, s.cache.row(cached)})
-		}
-	}
-	if err := s.publish(entries); err != nil {
-		return err
-	}
-	return s.flushIfDue()
+	return s.full()
 }
 
-// publish keeps the lock, so no row changes meanwhile.
-func (s *Store) publish(entries []Entry) error {
-	for part := range slices.Chunk(entries, publishRows) {
-		offsets, err := s.changelog.Publish(part)
-		if err != nil {
-			return err
-		}
-		for _, entry := range part {
-			s.cache.mark(entry.User, published)
+func (s *Store) full() bool { return len(s.cache) >= s.limit || s.unsaved >= saveRows }
+
+// Changed returns the rows that were Put since it was last called. The caller appends them to the topic, and then calls Published.
+func (s *Store) Changed() []Entry {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	entries := make([]Entry, len(s.changed))
+	for i, user := range s.changed {
+		c := s.cache[user]
+		entries[i], s.cache[user] = Entry{user, c.Encode()}, cached{c.Row, publishing}
+	}
+	s.changed = s.changed[:0]
+	return entries
+}
+
+// Published takes the offsets that the entries from Changed got in the topic.
+func (s *Store) Published(entries []Entry, offsets []int64) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for i, entry := range entries {
+		if c := s.cache[entry.User]; c.stage == publishing {
+			s.cache[entry.User] = cached{c.Row, published}
 		}
 		// The offset stops at the first row that someone else wrote, so that the next recovery reads it.
-		for _, offset := range offsets {
-			if offset == s.offset+1 {
-				s.offset = offset
-			}
+		if offsets[i] == s.offset+1 {
+			s.offset++
 		}
-		s.unflushed += len(part)
 	}
-	return nil
-}
-
-func (s *Store) flushIfDue() error {
-	full := s.cache.full()
-	if !full && s.unflushed < flushRows {
+	if s.unsaved += len(entries); !s.full() || len(s.changed) > 0 {
 		return nil
 	}
-	if err := s.publish(s.cache.at(unpublished)); err != nil {
-		return err
-	}
-	err := s.flush()
-	if err == nil && full {
-		s.cache.clear()
-	}
-	return err
+	return s.save()
 }
 
-// flush needs every row to be published: an unpublished one has taken the place of a row that the offset covers.
-func (s *Store) flush() error {
-	entries, offset := s.cache.at(published), s.offset
+// save writes the published rows to the disk. It does nothing while there is an
+// unpublished one, which has taken the place of a row that the offset covers.
+func (s *Store) save() error {
+	var entries []Entry
+	for user, c := range s.cache {
+		switch {
+		case c.stage > published:
+			return nil
+		case c.stage == published:
+			entries = append(entries, Entry{user, c.Encode()})
+		}
+	}
+	offset := s.offset
 	if len(s.shadowed) > 0 {
-		offset = s.flushedOffset // an interrupted recovery must meet the old rows again
+		offset = s.savedOffset // an interrupted recovery must meet the old rows again
 	}
-	if len(entries) == 0 && offset == s.flushedOffset {
+	if len(entries) > 0 || offset != s.savedOffset {
+		slices.SortFunc(entries, func(a, b Entry) int { return bytes.Compare(a.User[:], b.User[:]) }) // LevelDB takes them several times faster so
+		if err := s.disk.Write(entries, offset); err != nil {
+			return err
+		}
+	}
+	if s.savedOffset, s.unsaved = offset, 0; len(s.cache) >= s.limit {
+		clear(s.cache)
 		return nil
-	}
-	if err := s.disk.write(entries, offset); err != nil {
-		return err
 	}
 	for _, entry := range entries {
-		s.cache.mark(entry.User, flushed)
+		s.cache[entry.User] = cached{s.cache[entry.User].Row, saved}
 	}
-	s.flushedOffset, s.unflushed = offset, 0
 	return nil
 }
 
-// MarkRecovered implements storage.Storage.
-func (s *Store) MarkRecovered() error {
+// Offset returns the offset of the last record of the topic that the store has, or -1.
+func (s *Store) Offset() int64 {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	return s.offset
+}
+
+// Restore applies a record of the topic during recovery; SetOffset follows. A null value, which only an operator writes, deletes the row.
+func (s *Store) Restore(user uuid.UUID, data []byte) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if data == nil {
+		delete(s.cache, user)
+		delete(s.shadowed, user)
+		return s.disk.Write([]Entry{{User: user}}, s.savedOffset)
+	}
+	var incoming Row
+	stored, err := s.get(user)
+	if err := errors.Join(err, incoming.Decode(data)); err != nil {
+		return err
+	}
+	if incoming.Compare(&stored) < 0 {
+		s.shadowed[user] = true
+		return nil
+	}
+	delete(s.shadowed, user)
+	s.cache[user] = cached{incoming, published}
+	if s.unsaved++; !s.full() {
+		return nil
+	}
+	return s.save()
+}
+
+// SetOffset notes how far recovery has got.
+func (s *Store) SetOffset(offset int64) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.offset = offset
+}
+
+// Recovered ends recovery. The rows that an older one hides in the topic count as changed.
+func (s *Store) Recovered() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if err := s.save(); err != nil {
+		return err
+	}
 	for user := range s.shadowed {
 		row, err := s.get(user)
 		if err != nil {
 			return err
 		}
-		s.cache.put(user, row, unpublished)
+		s.put(user, row)
 	}
-	if err := s.publish(s.cache.at(unpublished)); err != nil {
-		return fmt.Errorf("publish rows that an older write hides: %w", err)
-	}
-	s.recovered, s.shadowed = true, nil
-	return s.flush()
-}
-
-// Close implements storage.Storage. With unpublished rows it leaves the disk as
-// the last flush did, and the next recovery starts there.
-func (s *Store) Close() (err error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.cache.count(unpublished) == 0 {
-		err = s.flush()
-	}
-	return errors.Join(err, s.disk.db.Close())
-}
-
-// Delete implements storage.Storage. Only an operator's null value in the table topic gets here.
-func (s *Store) Delete(key string) error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	user, err := s.userOf(key)
-	if err != nil {
-		return nil // no row has such a key
-	}
-	delete(s.cache.slots, user)
-	delete(s.shadowed, user)
-	return s.disk.db.Delete(user[:], nil)
-}
-
-// GetOffset implements storage.Storage.
-func (s *Store) GetOffset(none int64) (int64, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.offset < 0 {
-		return none, nil
-	}
-	return s.offset, nil
-}
-
-// SetOffset implements storage.Storage. goka calls it during recovery.
-func (s *Store) SetOffset(offset int64) error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.offset = offset
+	clear(s.shadowed)
 	return nil
 }
 
-// Open implements storage.Storage; OpenStore has done the work.
-func (s *Store) Open() error { return nil }
-
-// Has implements storage.Storage.
-func (s *Store) Has(key string) (bool, error) {
-	row, err := s.Get(key)
-	return row != nil, err
+// Close saves what it can. With unpublished rows it leaves the disk as it is, and the next recovery starts there.
+func (s *Store) Close() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return errors.Join(s.save(), s.disk.Close())
 }
-
-// Iterator implements storage.Storage. Only goka's views and visitors iterate, and usersync has neither.
-func (s *Store) Iterator() (storage.Iterator, error) { return nil, errNoIteration }
-
-// IteratorWithRange implements storage.Storage.
-func (s *Store) IteratorWithRange(_, _ []byte) (storage.Iterator, error) { return nil, errNoIteration }

@@ -3,6 +3,7 @@ package topology
 import (
 	"cmp"
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"strconv"
@@ -39,14 +40,14 @@ type DeadLetter struct {
 // DeadLetters returns a group's dead letters that have not been redriven since
 // they were written, oldest first. A record that failed more than once, as it
 // does in a replay, is listed once.
-func (c *Cluster) DeadLetters(ctx context.Context, g Group, rules *events.Rules) ([]DeadLetter, error) {
+func (c *Cluster) DeadLetters(ctx context.Context, g Group, decoder *events.Rules) ([]DeadLetter, error) {
 	latest := map[sinks.Origin]DeadLetter{}
 	err := c.scanTopic(ctx, g.DeadLetters(), nil, func(message *sarama.ConsumerMessage) {
 		letter, ok := sinks.DecodeLetter(recordOf(message))
 		if !ok {
 			return
 		}
-		event := rules.Decode(letter.Record)
+		event := decoder.Decode(letter.Record)
 		if event.User.ID == uuid.Nil() {
 			event.User.ID = events.UsersOfKey(letter.Record.Key)[0]
 		}
@@ -89,7 +90,7 @@ func (c *Cluster) Redrive(ctx context.Context, g Group, letters []DeadLetter) (s
 	if err != nil {
 		return 0, err
 	}
-	defer out.close()
+	defer func() { err = errors.Join(err, out.close()) }()
 
 	ctx, abort := context.WithCancelCause(ctx)
 	defer abort(nil)

@@ -7,6 +7,7 @@ import (
 	"github.com/IBM/sarama"
 
 	"github.com/usersync/usersync/internal/remedy"
+	"github.com/usersync/usersync/topology/pipeline"
 )
 
 // gapAlarm is how long a gap is reported, unless a replay clears it sooner.
@@ -29,7 +30,7 @@ func (g *Gap) Err() error {
 	if g.To < g.From {
 		cause = fmt.Errorf("gap: the committed offset %d was past the end of the topic, which was truncated or recreated", g.From)
 	}
-	return remedy.With(cause, "run `usersync rebuild` for the index and `usersync verify --repair` for the cards")
+	return remedy.With(cause, "run `usersync verify --repair`, or `usersync rebuild` for a search index that has missed much")
 }
 
 // current returns the gap while its alarm lasts, and otherwise nil.
@@ -59,25 +60,28 @@ func gapIn(metadata string) *Gap {
 	return g.current()
 }
 
-// position sets where a claim starts, so that even a partition with no records
+// seek sets where a claim starts, so that even a partition with no records
 // has a commit to measure a gap from. It notices that sarama, silently, has
 // started at the oldest offset in spite of a commit.
-func (s *session) position(in *input, claim sarama.ConsumerGroupClaim) (err error) {
-	topic, id, start := claim.Topic(), claim.Partition(), claim.InitialOffset()
+func (p *partition) seek(input pipeline.Input, claim sarama.ConsumerGroupClaim) (err error) {
+	s, topic, start := p.session, claim.Topic(), claim.InitialOffset()
 	if start == sarama.OffsetOldest {
-		if start, err = s.member.cluster.client.GetOffset(topic, id, sarama.OffsetOldest); err != nil {
+		if start, err = s.member.cluster.client.GetOffset(topic, p.id, sarama.OffsetOldest); err != nil {
 			return err
 		}
 	}
-	if commit := s.committed.GetBlock(topic, id); commit != nil && commit.Offset >= 0 {
-		gap := gapIn(commit.Metadata)
-		if claim.InitialOffset() == sarama.OffsetOldest {
-			gap = &Gap{From: commit.Offset, To: start, Found: time.Now().UTC()}
-			s.member.recorder.Log.Error("records lost to retention", "topic", topic, "partition", id, "error", gap.Err())
-			s.ResetOffset(topic, id, start, gap.metadata()) // a mark moves only forward
+	if commit := s.committed.GetBlock(topic, p.id); commit != nil && commit.Offset >= 0 {
+		if p.claims[input].gap.Store(gapIn(commit.Metadata)); claim.InitialOffset() == sarama.OffsetOldest {
+			s.ResetOffset(topic, p.id, start, p.noteGap(input, commit.Offset, start).metadata()) // a mark moves only forward
 		}
-		in.gap.Store(gap)
 	}
-	in.next.Store(start)
+	p.pipeline.Load().Skip(input, start)
 	return nil
+}
+
+func (p *partition) noteGap(input pipeline.Input, from, to int64) *Gap {
+	m, gap := p.session.member, &Gap{From: from, To: to, Found: time.Now().UTC()}
+	m.recorder.Log.Error("records lost to retention", "topic", m.Group.topic(input), "partition", p.id, "error", gap.Err())
+	p.claims[input].gap.Store(gap)
+	return gap
 }

@@ -10,7 +10,7 @@ import (
 
 func (r *Runner) registerGauges(registry prometheus.Registerer) {
 	registry.MustRegister(prometheus.NewGaugeFunc(prometheus.GaugeOpts{
-		Name: r.Processor.Prefix + "_lag_seconds",
+		Name: r.Rules.Prefix + "_lag_seconds",
 		Help: "Now minus CreatedAt, of the oldest waiting event or else the last finished one.",
 	}, func() float64 { return r.Status().LagSeconds }))
 
@@ -27,7 +27,7 @@ func (r *Runner) registerGauges(registry prometheus.Registerer) {
 		lag       = describe("partition_lag", "Records after the committed offset, by the broker. Every replica reports every partition.", "partition")
 		committed = describe("partition_committed_offset", "The group's committed offset.", "partition")
 	)
-	telemetry.Labelled(registry, r.Processor.Name).MustRegister(prometheus.CollectorFunc(func(out chan<- prometheus.Metric) {
+	telemetry.Labelled(registry, r.Rules.Name).MustRegister(prometheus.CollectorFunc(func(out chan<- prometheus.Metric) {
 		status := r.Status()
 		counts := map[*prometheus.Desc]float64{joined: 0, owned: float64(len(status.Partitions)), paused: 0, gaps: 0, flooded: 0, blind: 0}
 		count := func(desc *prometheus.Desc, when bool) {

@@ -1,17 +1,14 @@
-// Package topology runs the processors on goka, and is all of usersync that speaks to Kafka.
+// Package topology runs the projections on goka, and is all of usersync that speaks to Kafka.
 //
-// An event's way: Graph declares a group's topics. A Runner supervises the goka
-// processor and gives it a session of its own, which decides what is
-// committed. Each owned partition then decodes the record, has the processor
-// judge it against the table row, and queues the change for the sink.
+// Graph declares a group's topics. A Runner supervises the goka processor, and
+// gives each owned partition a pipeline, in whose package an event's way is told.
 package topology
 
 import (
 	"github.com/lovoo/goka"
 	"github.com/lovoo/goka/codec"
 
-	"github.com/usersync/usersync/sinks"
-	"github.com/usersync/usersync/tables"
+	"github.com/usersync/usersync/topology/pipeline"
 )
 
 // Group names a consumer group and, through it, the topics that are its own.
@@ -30,18 +27,18 @@ func (g Group) DeadLetters() string { return g.Name + ".dlq" }
 // Redrive is the topic through which dead letters come back to this group alone.
 func (g Group) Redrive() string { return g.Name + ".redrive" }
 
-func (g Group) topic(stream sinks.Stream) string {
-	if stream == sinks.Redrive {
+func (g Group) topic(input pipeline.Input) string {
+	if input == pipeline.Redrive {
 		return g.Redrive()
 	}
 	return g.Source
 }
 
-func (g Group) stream(topic string) sinks.Stream {
+func (g Group) input(topic string) pipeline.Input {
 	if topic == g.Source {
-		return sinks.Live
+		return pipeline.Source
 	}
-	return sinks.Redrive
+	return pipeline.Redrive
 }
 
 // Graph returns the group's goka graph. The inputs are plain bytes, since a
@@ -50,7 +47,7 @@ func (g Group) Graph(consume goka.ProcessCallback) *goka.GroupGraph {
 	return goka.DefineGroup(goka.Group(g.Name),
 		goka.Input(goka.Stream(g.Source), new(codec.Bytes), consume),
 		goka.Input(goka.Stream(g.Redrive()), new(codec.Bytes), consume),
-		goka.Persist(tables.Codec{}),
+		goka.Persist(new(codec.Bytes)),
 		goka.Output(goka.Stream(g.DeadLetters()), new(codec.Bytes)),
 	)
 }

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/lovoo/goka"
+
+	"github.com/usersync/usersync/topology/pipeline"
 )
 
 var errNotConnected = errors.New("the processor is not connected to Kafka")
@@ -47,16 +49,9 @@ type Status struct {
 
 // PartitionStatus is a partition that this replica owns.
 type PartitionStatus struct {
-	Partition int32  `json:"partition"`
-	Paused    *Pause `json:"paused,omitempty"`
-	Gap       *Gap   `json:"gap,omitempty"`
-}
-
-// Pause is an outage as one partition meets it.
-type Pause struct {
-	Cause   string    `json:"cause"`
-	Since   time.Time `json:"since"`
-	RetryAt time.Time `json:"retryAt"`
+	Partition int32           `json:"partition"`
+	Paused    *pipeline.Pause `json:"paused,omitempty"`
+	Gap       *Gap            `json:"gap,omitempty"`
 }
 
 // health is what a runner remembers from one session to the next.
@@ -68,7 +63,7 @@ type health struct {
 	contact time.Time
 	group   *GroupState
 	groupAt time.Time
-	// stalled are the partitions, this replica's or nobody's, that have a lag and do not move, for no known cause.
+	// stalled are this replica's stalled partitions, and nobody's.
 	stalled []int32
 	rate    float64
 	flood   string
@@ -88,7 +83,7 @@ func (h *health) inContact() {
 
 // Status reports on the processor without calling any service.
 func (r *Runner) Status() Status {
-	status := Status{Processor: r.Processor.Name, State: Joining, Problems: []string{}, Partitions: []PartitionStatus{}}
+	status := Status{Processor: r.Rules.Name, State: Joining, Problems: []string{}, Partitions: []PartitionStatus{}}
 	status.Records, status.DeadLetters = r.recorder.Totals()
 	lag := r.recorder.Lag()
 
@@ -110,7 +105,7 @@ func (r *Runner) Status() Status {
 		status.Problems = append(status.Problems, h.flood)
 	}
 	h.mu.Unlock()
-	for _, alarm := range r.input.Alarms(time.Now()) {
+	for _, alarm := range r.recorder.Watch.Alarms(time.Now()) {
 		status.Problems, status.Blind = append(status.Problems, alarm.Error()), true
 	}
 
@@ -130,12 +125,14 @@ func (s *session) report(status *Status) (lag time.Duration) {
 		status.State = Running
 	}
 	for id, p := range s.partitions {
-		status.Partitions = append(status.Partitions, PartitionStatus{
-			Partition: id, Paused: p.pause.Load(), Gap: cmp.Or(p.inputs[0].gap.Load().current(), p.inputs[1].gap.Load().current()),
-		})
-		if oldest := p.queue.OldestEvent(); !oldest.IsZero() {
-			lag = max(lag, time.Since(oldest))
+		owned := PartitionStatus{Partition: id, Gap: cmp.Or(p.claims[0].gap.Load().current(), p.claims[1].gap.Load().current())}
+		if line := p.pipeline.Load(); line != nil {
+			owned.Paused = line.Paused()
+			if oldest := line.Oldest(); !oldest.IsZero() {
+				lag = max(lag, time.Since(oldest))
+			}
 		}
+		status.Partitions = append(status.Partitions, owned)
 	}
 	slices.SortFunc(status.Partitions, func(a, b PartitionStatus) int { return cmp.Compare(a.Partition, b.Partition) })
 	for _, p := range status.Partitions {

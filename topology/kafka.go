@@ -16,9 +16,17 @@ import (
 	"github.com/usersync/usersync/internal/remedy"
 )
 
-func init() {
-	// Nothing reads sarama's own metrics, and it updates some for every record.
-	metrics.UseNilMetrics = true
+// noMetrics is the registry for sarama's own metrics. Nothing reads them, and it updates some for every record.
+type noMetrics struct{ metrics.Registry }
+
+func (n noMetrics) GetOrRegister(name string, create any) any {
+	switch create.(type) {
+	case func() metrics.Histogram:
+		return metrics.NilHistogram{}
+	case func() metrics.Meter:
+		return metrics.NilMeter{}
+	}
+	return n.Registry.GetOrRegister(name, create)
 }
 
 // Kafka says how to reach the cluster.
@@ -37,7 +45,7 @@ type Kafka struct {
 // start at the newest offset, read aborted records and take one replica's word for a write.
 func (k Kafka) config() *sarama.Config {
 	c := goka.DefaultConfig()
-	c.ClientID = k.ClientID
+	c.ClientID, c.MetricRegistry = k.ClientID, noMetrics{metrics.NewRegistry()}
 	c.Version = sarama.DefaultVersion
 	c.Net.DialTimeout, c.Net.ReadTimeout, c.Net.WriteTimeout = 5*time.Second, 15*time.Second, 15*time.Second
 	c.Metadata.Full, c.Metadata.AllowAutoTopicCreation = false, false

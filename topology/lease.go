@@ -43,9 +43,13 @@ func (s *session) lapse() {
 	s.end(errLapsed)
 }
 
+// keepLease also ends a session whose heartbeat hangs, though it writes nothing.
 func (s *session) keepLease() {
+	go pause.Every(s.Context(), commitInterval, func() { s.holds(time.Now()) })
 	pause.Every(s.Context(), heartbeatInterval(s.member.settings.SessionTimeout), func() {
-		_ = s.renewLease() // the lease runs out if this keeps failing
+		if err := s.renewLease(); err != nil {
+			s.member.recorder.Log.Debug("heartbeat failed", "error", err) // the lease runs out, loudly, if that lasts
+		}
 	})
 }
 
@@ -53,14 +57,13 @@ func (s *session) keepLease() {
 // a session timeout after hearing it; a fifth of that is kept as a margin.
 func (s *session) renewLease() error {
 	m, sent := s.member, time.Now()
-	coordinator, err := m.pulse.Coordinator(m.Group.Name)
+	coordinator, err := m.heartbeats.Coordinator(m.Group.Name)
 	if err != nil {
 		return err
 	}
 	response, err := coordinator.Heartbeat(&sarama.HeartbeatRequest{Version: 2, GroupId: m.Group.Name, MemberId: s.MemberID(), GenerationId: s.GenerationID()})
 	if err != nil {
-		_ = coordinator.Close()
-		return errors.Join(err, m.pulse.RefreshCoordinator(m.Group.Name))
+		return errors.Join(err, coordinator.Close(), m.heartbeats.RefreshCoordinator(m.Group.Name))
 	}
 	switch response.Err {
 	case sarama.ErrNoError:
@@ -74,7 +77,7 @@ func (s *session) renewLease() error {
 			s.lapse()
 		}
 	default:
-		_ = m.pulse.RefreshCoordinator(m.Group.Name)
+		return errors.Join(response.Err, m.heartbeats.RefreshCoordinator(m.Group.Name))
 	}
 	return response.Err
 }

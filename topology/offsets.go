@@ -36,8 +36,8 @@ type PartitionState struct {
 	// Owner is a member, or empty.
 	Owner string `json:"owner"`
 	Gap   *Gap   `json:"gap,omitempty"`
-	// Still is how long a running replica has seen the partition lag and commit nothing.
-	Still time.Duration `json:"-"`
+	// Stalled is set by a running replica; see stalls.observe.
+	Stalled bool `json:"stalled,omitzero"`
 }
 
 // Position returns the offset at which the group would resume.

@@ -43,11 +43,11 @@ func (k Kafka) newPublisher(config *sarama.Config) (*publisher, error) {
 	return &publisher{producer: producer}, nil
 }
 
-func (p *publisher) close() {
+func (p *publisher) close() error {
 	p.open.Lock()
 	defer p.open.Unlock()
 	p.closed = true
-	_ = p.producer.Close()
+	return p.producer.Close()
 }
 
 // send returns the messages that failed.

@@ -7,14 +7,15 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+	"uuid"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/usersync/usersync/events"
 	"github.com/usersync/usersync/internal/telemetry"
-	"github.com/usersync/usersync/processors"
 	"github.com/usersync/usersync/sinks"
+	"github.com/usersync/usersync/topology/pipeline"
 )
 
 const (
@@ -25,22 +26,21 @@ const (
 	maxRestartPause = 5 * time.Second
 )
 
-// Pipeline is one processor with its group and its sink.
-type Pipeline struct {
-	Group     Group
-	Processor processors.Processor
-	Sink      sinks.Sink
-	Batching  sinks.Batching
+// Projection is one consumer group with its rules and its sink.
+type Projection struct {
+	Rules *pipeline.Rules
+	Group Group
+	Sink  sinks.Sink
 }
 
-// Settings are what the pipelines of a replica share.
+// Settings are what the projections of a replica share.
 type Settings struct {
 	Kafka    Kafka
-	Rules    *events.Rules
+	Decoder  *events.Rules
 	StateDir string
-	// Buffer is how many users' changes may wait for a pipeline's sink, over all owned partitions.
+	// Buffer is how many users' changes may wait in memory for a projection's sink, over all owned partitions.
 	Buffer int
-	// TableMemory is the bytes that a pipeline's table stores may use between them.
+	// TableMemory is the bytes that a projection's table stores may use between them.
 	TableMemory    int
 	SessionTimeout time.Duration
 	// WriteTimeout bounds one attempt at a batch.
@@ -53,25 +53,23 @@ type Settings struct {
 	Tracer trace.Tracer
 }
 
-// Runner keeps one pipeline running. A goka processor ends on most failures
+// Runner keeps one projection running. A goka processor ends on most failures
 // and cannot be run twice, so the Runner builds a new one each time.
 type Runner struct {
-	Pipeline
+	Projection
 	settings Settings
 	recorder *telemetry.Recorder
 	health   health
-	input    *events.Watch
 
 	member   atomic.Pointer[member]
 	rechecks sync.WaitGroup
 }
 
-// NewRunner registers the pipeline's metrics. It connects to nothing yet.
-func NewRunner(pipeline Pipeline, settings Settings) *Runner {
-	p := pipeline.Processor
+// NewRunner registers the projection's metrics. It connects to nothing yet.
+func NewRunner(projection Projection, settings Settings) *Runner {
 	r := &Runner{
-		Pipeline: pipeline, settings: settings, input: settings.Rules.NewWatch(),
-		recorder: telemetry.NewRecorder(p.Name, p.Prefix, settings.Log, settings.Registry, settings.Tracer),
+		Projection: projection, settings: settings,
+		recorder: telemetry.NewRecorder(&projection.Rules.Profile, settings.Decoder.NewWatch(), settings.Log, settings.Registry, settings.Tracer),
 	}
 	r.health.contact = time.Now()
 	r.registerGauges(settings.Registry)
@@ -86,12 +84,12 @@ func (r *Runner) Run(ctx context.Context) error {
 		return err
 	}
 	go r.watch(ctx)
-	patience, giveUp := afterGrace(ctx, stopTimeout)
+	shutdown, giveUp := afterGrace(ctx, stopTimeout)
 	defer giveUp()
-	_, err = await(patience, func() (struct{}, error) {
+	_, err = await(shutdown, func() (struct{}, error) {
 		defer state.release()
 		defer r.rechecks.Wait()
-		return struct{}{}, r.supervise(ctx, patience, state)
+		return struct{}{}, r.supervise(ctx, shutdown, state)
 	})
 	if ctx.Err() != nil {
 		return nil
@@ -99,12 +97,12 @@ func (r *Runner) Run(ctx context.Context) error {
 	return err
 }
 
-func (r *Runner) supervise(ctx, patience context.Context, state *stateDir) error {
+func (r *Runner) supervise(ctx, shutdown context.Context, state *stateDir) error {
 	pauses := sinks.Backoff{Min: min(r.settings.Backoff.Min, maxRestartPause), Max: min(r.settings.Backoff.Max, maxRestartPause)}
 	var started bool
 	var fatal error
 	_ = pauses.Retry(ctx, func() error {
-		m, err := newMember(ctx, patience, r, state)
+		m, err := newMember(ctx, shutdown, r, state)
 		if !started && errors.Is(err, ErrTopics) {
 			fatal = err
 			return nil
@@ -129,12 +127,11 @@ func (r *Runner) supervise(ctx, patience context.Context, state *stateDir) error
 // recheck has the sink compare with the source the users of a write that may
 // have landed after another replica's later ones. It does so twice, since a
 // request that was given up can still be on its way.
-func (r *Runner) recheck(ctx context.Context, batch []*sinks.Change) {
+func (r *Runner) recheck(ctx context.Context, users []uuid.UUID) {
 	sink, ok := r.Sink.(sinks.Rechecker)
 	if !ok {
 		return
 	}
-	users := usersOf(batch)
 	r.recorder.Log.Warn("the session may have lapsed during a write; rechecking its users against the source", "users", len(users))
 	r.rechecks.Go(func() {
 		for _, delay := range [...]time.Duration{0, stopTimeout / 2} {

@@ -9,15 +9,14 @@ import (
 	"time"
 
 	"github.com/IBM/sarama"
+	"github.com/cenkalti/backoff/v7"
 
 	"github.com/usersync/usersync/events"
+	"github.com/usersync/usersync/internal/remedy"
 )
 
-const (
-	// scanTimeout is how long a scan waits for a record that the broker has said is there.
-	scanTimeout = 20 * time.Second
-	scanIdle    = 100 * time.Millisecond
-)
+// scanTimeout is how long a scan tries for a record that the broker has said is there.
+const scanTimeout = 20 * time.Second
 
 // SourceRecord is a record of the source topic.
 type SourceRecord struct {
@@ -89,58 +88,28 @@ func (c *Cluster) scanTopic(ctx context.Context, topic string, skip map[int32]bo
 
 // scan reads a partition from one offset up to another, outside any group.
 func (c *Cluster) scan(ctx context.Context, topic string, partition int32, from, to int64, visit func(*sarama.ConsumerMessage)) error {
-	consumer, err := sarama.NewConsumerFromClient(c.client)
-	if err != nil {
-		return err
-	}
-	reader, err := await(ctx, func() (sarama.PartitionConsumer, error) {
-		reader, err := consumer.ConsumePartition(topic, partition, from)
-		if err == nil && ctx.Err() != nil {
-			go reader.Close()
-		}
-		return reader, err
-	})
-	if err != nil {
-		return fmt.Errorf("read %s/%d: %w", topic, partition, explainRefusal(err))
-	}
-	defer func() { go reader.Close() }()
-
-	idle := time.NewTicker(scanIdle)
-	defer idle.Stop()
-	next, before, moved := from, int64(-1), time.Now()
-	for {
-		select {
-		case message, open := <-reader.Messages():
-			if !open {
-				return fmt.Errorf("read %s/%d: %w", topic, partition, sarama.ErrOffsetOutOfRange)
+	for from < to {
+		messages, err := backoff.Retry(ctx, func() ([]*sarama.ConsumerMessage, error) {
+			messages, next, err := c.fetch(ctx, topic, partition, from)
+			switch {
+			case errors.Is(err, sarama.ErrOffsetOutOfRange) || remedy.Has(err):
+				return nil, backoff.Permanent(err)
+			case err == nil && next == from:
+				return nil, fmt.Errorf("read %s/%d: %w", topic, partition, sarama.ErrRequestTimedOut)
 			}
+			from = next
+			return messages, err
+		}, backoff.WithMaxElapsedTime(scanTimeout))
+		if err != nil {
+			return backoff.LastError(err)
+		}
+		for _, message := range messages {
 			if message.Offset < to {
 				visit(message)
 			}
-			if message.Offset >= to-1 {
-				return nil
-			}
-			next = message.Offset + 1
-		case failure := <-reader.Errors():
-			if failure != nil {
-				return explainRefusal(failure)
-			}
-		case <-idle.C:
-			// What is left may be transaction markers and aborted records, which never come.
-			if next == before && len(reader.Messages()) == 0 {
-				if next = c.undeliveredUpTo(topic, partition, next); next >= to {
-					return nil
-				}
-			}
-			if next != before {
-				before, moved = next, time.Now()
-			} else if time.Since(moved) > scanTimeout {
-				return fmt.Errorf("read %s/%d: %w", topic, partition, sarama.ErrRequestTimedOut)
-			}
-		case <-ctx.Done():
-			return context.Cause(ctx)
 		}
 	}
+	return nil
 }
 
 // extent is the offsets that a partition holds, the end excluded.
@@ -187,7 +156,7 @@ func (c *Cluster) offsetsAt(topic string, at int64) ([]int64, error) {
 		}
 	}
 	if err != nil {
-		_ = c.client.RefreshMetadata(topic) // a leader may have moved
+		err = errors.Join(err, c.client.RefreshMetadata(topic)) // a leader may have moved
 		return nil, fmt.Errorf("list offsets of %s: %w", topic, explainRefusal(err))
 	}
 	return offsets, nil

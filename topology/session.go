@@ -9,7 +9,6 @@ import (
 
 	"github.com/IBM/sarama"
 
-	"github.com/usersync/usersync/internal/pause"
 	"github.com/usersync/usersync/sinks"
 )
 
@@ -19,22 +18,31 @@ const (
 	writeGrace = time.Second
 )
 
-// session is one generation of the consumer group. To sarama it is the
-// handler, and to goka the session.
-//
-// goka marks each record's offset as soon as the callback has returned. The
-// session ignores those marks, and commits up to the first unfinished record.
+// session is one generation of the consumer group. sarama calls it, and it calls goka.
 type session struct {
 	sarama.ConsumerGroupSession
-	member    *member
-	processor sarama.ConsumerGroupHandler
-	end       context.CancelCauseFunc
+	member *member
+	goka   sarama.ConsumerGroupHandler
+	end    context.CancelCauseFunc
 
 	lease      lease
+	sink       sinks.Sink
 	partitions map[int32]*partition
 	committed  *sarama.OffsetFetchResponse
 	recovered  atomic.Bool
-	workers    sync.WaitGroup
+	pipelines  sync.WaitGroup
+}
+
+// sessionError ends a session that cannot go on. The processor then starts afresh.
+type sessionError struct{ error }
+
+func (e *sessionError) Unwrap() error { return e.error }
+
+// fail ends the session, unless its end is why something has failed.
+func (s *session) fail(cause error) {
+	if s.Context().Err() == nil {
+		s.end(&sessionError{cause})
+	}
 }
 
 // Setup implements sarama.ConsumerGroupHandler. It returns once goka has recovered the table.
@@ -43,9 +51,9 @@ func (s *session) Setup(inner sarama.ConsumerGroupSession) (err error) {
 	s.ConsumerGroupSession = inner
 	owned := inner.Claims()[m.Group.Source]
 	s.partitions = make(map[int32]*partition, len(owned))
-	writer := sinks.NewWriter(s, m.Batching, m.settings.Backoff)
+	s.sink = sinks.Share(sinks.WriteFunc(s.write), m.Rules.Batching)
 	for _, id := range owned {
-		s.partitions[id] = newPartition(s, id, writer, len(owned))
+		s.partitions[id] = newPartition(s, id)
 	}
 	s.committed, err = await(s.Context(), func() (*sarama.OffsetFetchResponse, error) {
 		if err := s.renewLease(); err != nil {
@@ -63,14 +71,15 @@ func (s *session) Setup(inner sarama.ConsumerGroupSession) (err error) {
 	m.recorder.Log.Info("partitions assigned", "generation", inner.GenerationID(), "partitions", owned)
 
 	go s.keepLease()
-	s.workers.Go(s.keepCommitting)
-	s.workers.Go(func() { writer.Run(s.Context()) })
-	err = s.processor.Setup(s)
+	err = s.goka.Setup(gokaSession{inner})
 	if s.Context().Err() != nil {
 		return nil // goka has cut the recovery short
 	}
 	if err != nil {
 		return err
+	}
+	for _, p := range s.partitions {
+		s.pipelines.Go(func() { p.pipeline.Load().Run(s.Context()) })
 	}
 	s.recovered.Store(true)
 	m.health.failed(nil)
@@ -83,58 +92,38 @@ func (s *session) ConsumeClaim(_ sarama.ConsumerGroupSession, claim sarama.Consu
 	if !ok {
 		return errors.New("the group's topics have different numbers of partitions")
 	}
-	in := p.inputs[s.member.Group.stream(claim.Topic())]
-	if err := s.position(in, claim); err != nil {
+	input := s.member.Group.input(claim.Topic())
+	if p.pipeline.Load() == nil {
+		return nil // the session ended before goka had opened the table
+	}
+	if err := p.seek(input, claim); err != nil {
 		return err
 	}
-	go s.passUndelivered(in, claim)
-	return s.processor.ConsumeClaim(s, in.relay(s.Context(), claim))
+	go p.skipUndelivered(input, claim)
+	return s.goka.ConsumeClaim(gokaSession{s.ConsumerGroupSession}, p.claims[input].relay(s.Context(), claim, s.member.channelSize()))
 }
 
-// Cleanup implements sarama.ConsumerGroupHandler. sarama commits the last marks after it.
-func (s *session) Cleanup(sarama.ConsumerGroupSession) error {
+// Cleanup implements sarama.ConsumerGroupHandler. goka closes the stores, and sarama then commits the last marks.
+func (s *session) Cleanup(inner sarama.ConsumerGroupSession) error {
 	s.recovered.Store(false)
-	err := s.processor.Cleanup(s)
-	s.workers.Wait()
-	s.commit()
-	s.member.session.Store(nil)
-	return err
+	s.pipelines.Wait()
+	defer s.member.session.Store(nil)
+	return s.goka.Cleanup(gokaSession{inner})
 }
 
-// MarkOffset implements sarama.ConsumerGroupSession for goka, whose marks say nothing of the sink.
-func (s *session) MarkOffset(string, int32, int64, string) {}
-
-// Write implements sinks.Sink for the session's writer.
-func (s *session) Write(ctx context.Context, batch []*sinks.Change) error {
+// write is the way to the sink: only under the lease, and for a limited time.
+func (s *session) write(ctx context.Context, batch []*sinks.Change) ([]sinks.Result, error) {
 	m := s.member
 	if !s.holds(time.Now()) {
-		return context.Cause(s.Context())
+		return nil, context.Cause(s.Context())
 	}
 	ctx, stop := afterGrace(ctx, writeGrace)
 	defer stop()
 	ctx, cancel := context.WithTimeout(ctx, m.settings.WriteTimeout)
 	defer cancel()
-	err := m.recorder.Write(ctx, m.Sink, batch)
+	results, err := m.recorder.Write(ctx, m.Sink, batch)
 	if s.lease.expired(time.Now()) {
-		m.recheck(m.patience, batch)
+		m.recheck(m.shutdown, sinks.Users(batch))
 	}
-	return err
-}
-
-func (s *session) keepCommitting() {
-	pause.Every(s.Context(), commitInterval/4, func() {
-		if s.holds(time.Now()) {
-			s.commit()
-		}
-	})
-}
-
-func (s *session) commit() {
-	for id, p := range s.partitions {
-		for stream, in := range p.inputs {
-			if next, ok := p.finishedUpTo(sinks.Stream(stream)); ok {
-				s.ConsumerGroupSession.MarkOffset(s.member.Group.topic(sinks.Stream(stream)), id, next, in.gap.Load().metadata())
-			}
-		}
-	}
+	return results, err
 }

@@ -13,8 +13,6 @@ const (
 	watchInterval = time.Second
 	// groupMemory is how long the broker's last answer stands while the next one hangs.
 	groupMemory = 10 * time.Second
-	// stallSessions is how many session timeouts a partition with a lag may stand still. No takeover lasts so long.
-	stallSessions = 3
 	// Dead letters are a flood when floodWindow has seen floodLetters of them, and they are floodPercent of its records.
 	floodWindow  = 5 * time.Minute
 	floodLetters = 20
@@ -37,7 +35,7 @@ func (r *Runner) watch(ctx context.Context) {
 		recent, oldest := history[max(0, len(history)-3)], history[0]
 		history = append(history[max(0, len(history)-int(floodWindow/watchInterval)+1):], now)
 
-		if alarms := r.input.Alarms(now.at); len(alarms) > 0 && time.Since(alarmed) > time.Minute {
+		if alarms := r.recorder.Watch.Alarms(now.at); len(alarms) > 0 && time.Since(alarmed) > time.Minute {
 			alarmed = now.at
 			r.recorder.Log.Error("events are not understood", "error", errors.Join(alarms...))
 		}
@@ -58,20 +56,19 @@ func (r *Runner) watch(ctx context.Context) {
 // watchGroup follows the broker's view of the group. That shows a stall whatever
 // its cause, and sarama retries a refused fetch or commit for ever.
 func (r *Runner) watchGroup(ctx context.Context) {
-	still, limit := standstills{}, stallSessions*r.settings.SessionTimeout
-	// excused is when a standstill last had a known cause, or was another replica's to report.
-	excused := map[int32]time.Time{}
+	watched := stalls{}
+	ours := func(p PartitionState) bool { return p.Owner == r.settings.Kafka.ClientID || p.Owner == "" }
 	pause.Every(ctx, 2*watchInterval, func() {
 		group, state := r.askGroup(ctx), r.Status().State
 		var stalled []int32
 		if group == nil {
-			clear(still)
+			clear(watched)
 		} else {
-			still.observe(group.Partitions, time.Now())
+			watched.observe(group.Partitions, time.Now(), stallSessions*r.settings.SessionTimeout, func(p PartitionState) bool {
+				return ours(p) && (state == Paused || state == Recovering)
+			})
 			for _, p := range group.Partitions {
-				if state == Paused || state == Recovering || p.Owner != r.settings.Kafka.ClientID && p.Owner != "" {
-					excused[p.Partition] = time.Now()
-				} else if min(p.Still, time.Since(excused[p.Partition])) > limit {
+				if p.Stalled && ours(p) {
 					stalled = append(stalled, p.Partition)
 				}
 			}
@@ -90,6 +87,7 @@ func (r *Runner) askGroup(ctx context.Context) *GroupState {
 	}
 	state, err := cluster.GroupState(ctx, r.Group)
 	if err != nil {
+		r.recorder.Log.Debug("the group's state cannot be had", "error", err)
 		return nil
 	}
 	return &state

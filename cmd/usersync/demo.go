@@ -176,7 +176,7 @@ func awaitCaughtUp(ctx context.Context, runners []*topology.Runner) error {
 				}
 			}
 			if pause.For(ctx, 100*time.Millisecond) != nil {
-				return fmt.Errorf("processor %s has not caught up: %s", runner.Processor.Name, strings.Join(runner.Status().Problems, "; "))
+				return fmt.Errorf("processor %s has not caught up: %s", runner.Rules.Name, strings.Join(runner.Status().Problems, "; "))
 			}
 		}
 	}

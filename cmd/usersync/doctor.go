@@ -5,23 +5,19 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
+	"slices"
 
-	"github.com/usersync/usersync/internal/identity"
 	"github.com/usersync/usersync/internal/preview"
 	"github.com/usersync/usersync/internal/remedy"
-	"github.com/usersync/usersync/sinks/crm"
-	"github.com/usersync/usersync/sinks/elastic"
+	"github.com/usersync/usersync/processors"
 	"github.com/usersync/usersync/topology"
 )
 
 type doctorCmd struct {
-	selection
 	output
-	eventSettings
-	kafkaSettings
-	crmSettings
+	projectionSettings
 	identitySettings
-	engineSettings
 }
 
 func (*doctorCmd) Help() string {
@@ -104,38 +100,24 @@ func printFindings(t *table, findings []finding) {
 }
 
 func (c *doctorCmd) Run(ctx context.Context, p *problems) error {
-	withCRM, withSearch := c.selected(p)
 	kafka, sample := c.kafka(p), preview.New(c.rules(p))
-	var (
-		cards  *crm.Sink
-		source *identity.Users
-		index  *elastic.Sink
-	)
-	if withCRM {
-		cards = c.cards(ctx, p, c.mapping(p))
-	}
-	if withSearch {
-		source, index = c.users(ctx, p, &c.eventSettings), c.index(p, nil)
-	}
+	projections := c.projections(ctx, p, slog.Default(), c.source(ctx, p, &c.eventSettings))
 	if err := p.err(); err != nil {
 		return err
 	}
 
 	exam := examination{OK: true}
 	cluster := c.examineKafka(ctx, kafka, &exam)
-	if withCRM {
-		sample.WithCards(nil)
-		if exam.check(ctx, "CRM database: credentials, schema, row-level security and privileges", cards.Check) {
-			exam.check(ctx, "CRM database: phones in E.164", cards.CheckPhones)
+	for _, projection := range projections {
+		passed := true
+		for _, steps := range projection.Checks {
+			passed = !slices.ContainsFunc(steps, func(s processors.Step) bool { return !exam.check(ctx, s.Name, s.Run) }) && passed
 		}
-	}
-	if withSearch {
-		if exam.check(ctx, "identity database: credentials and "+c.IdentityUsersTable, source.Check) {
-			sample.WithIndex(source)
+		if passed {
+			projection.Sample(sample)
 		} else {
-			sample.WithIndex(nil)
+			sample.With(projection.Rules)
 		}
-		exam.check(ctx, "search engine: credentials, alias, mapping version and write access", index.CheckWritable)
 	}
 	if cluster != nil {
 		defer cluster.Close()

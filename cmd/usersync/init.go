@@ -12,6 +12,7 @@ import (
 	"github.com/usersync/usersync/internal/draft"
 	"github.com/usersync/usersync/internal/host"
 	"github.com/usersync/usersync/internal/identity"
+	"github.com/usersync/usersync/processors"
 )
 
 // sampleSize is how many of each partition's newest records init and doctor look at.
@@ -36,13 +37,13 @@ Examples:
 }
 
 func (c *initCmd) Run(ctx context.Context, p *problems) error {
-	withCRM, withSearch := c.selected(p)
+	withCRM, withSearch := c.includes(p, processors.CRMRules), c.includes(p, processors.SearchRules)
 	rules := c.rulesFor(p, events.Mapping{})
 	var cards, users *pgxpool.Pool
 	if withCRM {
 		cards = c.crmPool(ctx, p)
 	}
-	if withSearch || c.IdentityDSN+c.IdentityDSNFile != "" {
+	if withSearch || c.hasIdentity() {
 		users = c.identityPool(ctx, p)
 	}
 	cluster, err := c.connect(ctx, p)

@@ -4,25 +4,21 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"maps"
 	"slices"
 	"strings"
 
 	"github.com/usersync/usersync/internal/host"
-	"github.com/usersync/usersync/internal/identity"
 	"github.com/usersync/usersync/internal/preview"
 	"github.com/usersync/usersync/internal/remedy"
-	"github.com/usersync/usersync/sinks/crm"
 	"github.com/usersync/usersync/topology"
 )
 
 type previewCmd struct {
 	Newest int `default:"0" placeholder:"N" help:"Read only each partition's N newest records; 0 reads all."`
-	selection
 	output
-	eventSettings
-	kafkaSettings
-	crmSettings
+	projectionSettings
 	identitySettings
 }
 
@@ -38,29 +34,14 @@ Examples:
 
 type previewReport struct {
 	*preview.Report
-	Cards       *crm.CardForecast `json:"cards,omitempty"`
-	LoosePhones *crm.LoosePhones  `json:"loosePhones,omitempty"`
-	Problems    []finding         `json:"problems"`
+	Problems []finding `json:"problems"`
 }
 
 func (c *previewCmd) Run(ctx context.Context, p *problems) error {
-	withCRM, withSearch := c.selected(p)
 	if c.Newest < 0 {
 		p.addLine("--newest must not be negative")
 	}
-	var (
-		rules   = c.rules(p)
-		run     = preview.New(rules)
-		cards   *crm.Sink
-		source  *identity.Users
-		blocked []error
-	)
-	if withCRM {
-		cards = c.cards(ctx, p, c.mapping(p))
-	}
-	if withSearch {
-		source = c.users(ctx, p, &c.eventSettings)
-	}
+	run, projections := preview.New(c.rules(p)), c.projections(ctx, p, slog.Default(), c.source(ctx, p, &c.eventSettings))
 	cluster, err := c.connect(ctx, p)
 	if err != nil {
 		return err
@@ -68,23 +49,13 @@ func (c *previewCmd) Run(ctx context.Context, p *problems) error {
 	defer cluster.Close()
 
 	// A table that does not fit is a finding: the events can be counted all the same.
-	var forecast *crm.Forecast
-	if withCRM {
-		if forecast, err = cards.NewForecast(ctx); err == nil {
-			blocked = forecast.Unfilled
-		} else if blocked = unjoin(err); !errors.Is(err, host.ErrUnfit) {
+	var blocked []error
+	for _, projection := range projections {
+		err := projection.Foresee(ctx, run)
+		if err != nil && !errors.Is(err, host.ErrUnfit) {
 			return err
 		}
-		run.WithCards(forecast)
-	}
-	if withSearch {
-		if err = source.Check(ctx); err == nil {
-			run.WithIndex(source)
-		} else if blocked = append(blocked, unjoin(err)...); errors.Is(err, host.ErrUnfit) {
-			run.WithIndex(nil)
-		} else {
-			return err
-		}
+		blocked = append(blocked, unjoin(err)...)
 	}
 
 	partition := int32(-1)
@@ -107,13 +78,6 @@ func (c *previewCmd) Run(ctx context.Context, p *problems) error {
 	}
 	report := previewReport{Report: counts, Problems: failures("tables", blocked...)}
 	report.Problems = append(report.Problems, failures("events", alarms...)...)
-	if forecast != nil {
-		loose, err := forecast.LoosePhones(ctx)
-		if err != nil {
-			return err
-		}
-		report.Cards, report.LoosePhones = new(forecast.Cards()), &loose
-	}
 	if err := show(c.output, report, func(t *table) { report.print(t, c.KafkaTopic) }); err != nil || len(report.Problems) == 0 {
 		return err
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
-	"log/slog"
 	"os"
 	"slices"
 	"strings"
@@ -59,7 +58,7 @@ func (c *rebuildCmd) Run(ctx context.Context, p *problems, line *kong.Context) e
 	if err := p.err(); err != nil {
 		return err
 	}
-	tuneGC(walkMemory)
+	limitMemory(walkMemory)
 	once := func(ctx context.Context) error { return c.once(ctx, job) }
 	if c.Every > 0 {
 		return c.repeat(log, "rebuild", once)(ctx)
@@ -92,15 +91,4 @@ func (c *rebuildCmd) once(ctx context.Context, job rebuild.Job) error {
 			t.line("Deleted %s.", name)
 		}
 	})
-}
-
-// indexChores are safe for every replica to do at once.
-func indexChores(index *elastic.Sink, log *slog.Logger) []job {
-	return []job{chore(log, "removal of old indices", 15*time.Second, func(ctx context.Context) error {
-		deleted, err := rebuild.Tidy(ctx, index)
-		if len(deleted) > 0 {
-			log.Info("old indices deleted", "indices", deleted)
-		}
-		return err
-	})}
 }

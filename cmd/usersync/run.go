@@ -14,25 +14,22 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/usersync/usersync/internal/admin"
+	"github.com/usersync/usersync/internal/pause"
 	"github.com/usersync/usersync/internal/telemetry"
 	"github.com/usersync/usersync/processors"
 	"github.com/usersync/usersync/search"
 	"github.com/usersync/usersync/search/httpapi"
 	"github.com/usersync/usersync/sinks"
-	"github.com/usersync/usersync/sinks/crm"
-	"github.com/usersync/usersync/sinks/elastic"
 	"github.com/usersync/usersync/topology"
 )
 
 type runCmd struct {
-	selection
 	StateDir string `env:"USERSYNC_STATE_DIR" placeholder:"PATH" help:"Local copy of the group tables; by default in the user's cache directory."`
-	eventSettings
 	logSettings
 	adminSettings
 	apiSettings
 
-	Buffer         int           `group:"Tuning" env:"USERSYNC_BUFFER" default:"160000" help:"Users whose changes may wait for the sinks, shared evenly by the processors."`
+	Buffer         int           `group:"Tuning" env:"USERSYNC_BUFFER" default:"160000" help:"Changes that may wait in memory for the sinks, shared evenly by the processors."`
 	SessionTimeout time.Duration `group:"Tuning" env:"USERSYNC_SESSION_TIMEOUT" default:"10s" help:"How long the group waits for a silent replica."`
 	WriteTimeout   time.Duration `group:"Tuning" env:"USERSYNC_WRITE_TIMEOUT" default:"30s" help:"Limit on one attempt at a batch."`
 	BackoffMin     time.Duration `group:"Tuning" env:"USERSYNC_BACKOFF_MIN" default:"1s" help:"First pause in an outage."`
@@ -40,10 +37,8 @@ type runCmd struct {
 	SweepInterval  time.Duration `group:"Tuning" env:"USERSYNC_SWEEP_INTERVAL" default:"10s" help:"How often to look for phone numbers that agents have freed."`
 	InboxRetention time.Duration `group:"Tuning" env:"USERSYNC_INBOX_RETENTION" default:"168h" help:"How long a MessageId stays in the inbox."`
 
-	kafkaSettings
-	crmSettings
+	projectionSettings
 	identitySettings
-	engineSettings
 }
 
 type apiSettings struct {
@@ -65,11 +60,11 @@ Examples:
 }
 
 func (c *runCmd) Run(ctx context.Context, p *problems) error {
-	jobs, runners, err := c.wire(ctx, p)
+	jobs, _, err := c.wire(ctx, p)
 	if err != nil {
 		return err
 	}
-	go keepTuningGC(ctx, c.Buffer, runners)
+	limitMemory(replicaMemory(c.Buffer))
 	return runJobs(ctx, jobs)
 }
 
@@ -86,26 +81,16 @@ func runJobs(ctx context.Context, jobs []job) error {
 
 // wire builds a replica from the settings.
 func (c *runCmd) wire(ctx context.Context, p *problems) ([]job, []*topology.Runner, error) {
-	withCRM, withSearch := c.selected(p)
 	registry := newRegistry()
 	settings := c.topologySettings(p, registry)
 	log := settings.Log
 	site := admin.Config{Version: version, Replica: settings.Kafka.ClientID, Token: c.adminToken(p), Registry: registry, Log: log}
 
-	var (
-		jobs      []job
-		pipelines []topology.Pipeline
-	)
-	if withCRM {
-		site.Cards = c.cards(ctx, p, c.mapping(p))
-		pipelines = append(pipelines, topology.Pipeline{Group: c.group(processors.CRM.Name), Processor: processors.CRM, Sink: site.Cards, Batching: crm.Batching})
-		jobs = append(jobs, c.cardChores(site.Cards, log, registry)...)
-	}
-	if withSearch {
-		site.Index = c.index(p, c.users(ctx, p, &c.eventSettings))
-		pipelines = append(pipelines, topology.Pipeline{Group: c.group(processors.Search.Name), Processor: processors.Search, Sink: site.Index, Batching: elastic.Batching})
-		jobs = append(jobs, indexChores(site.Index, log)...)
-		jobs = append(jobs, c.apiJobs(ctx, p, log, registry)...)
+	source := c.source(ctx, p, &c.eventSettings)
+	projections := c.projections(ctx, p, log, source)
+	var jobs []job
+	if c.includes(p, processors.SearchRules) {
+		jobs = c.apiJobs(ctx, p, log, registry)
 	}
 	tracing, err := telemetry.NewTracerProvider(ctx, version)
 	if err != nil {
@@ -120,24 +105,45 @@ func (c *runCmd) wire(ctx context.Context, p *problems) ([]job, []*topology.Runn
 		settings.Buffer /= 5 // a waiting change then holds a span four times its size
 	}
 
-	settings.Buffer, settings.TableMemory = settings.Buffer/len(pipelines), tableMemory/len(pipelines)
-	var runners []job
-	for _, pipeline := range pipelines {
-		runner := topology.NewRunner(pipeline, settings)
-		site.Runners, runners = append(site.Runners, runner), append(runners, runner.Run)
+	settings.Buffer, settings.TableMemory = settings.Buffer/len(projections), tableMemory/len(projections)
+	var (
+		runners []*topology.Runner
+		runs    []job
+	)
+	for _, projection := range projections {
+		runner := topology.NewRunner(projection.Projection, settings)
+		runners, runs = append(runners, runner), append(runs, runner.Run)
+		site.Projections = append(site.Projections, admin.Running{Runner: runner, Summarize: projection.Summarize, Targets: projection.Targets})
+		for _, task := range projection.Tasks(processors.Upkeep{Log: log, Registry: registry, SweepInterval: c.SweepInterval, InboxRetention: c.InboxRetention}) {
+			jobs = append(jobs, repeatTask(log, task))
+		}
 	}
-	site.Rules = settings.Rules
+	site.Decoder = settings.Decoder
 	return append(jobs, serve(log, "ADMIN_ADDR", c.AdminAddr, admin.New(site)), func(ctx context.Context) error {
 		log.Info("starting", "version", version, "replica", site.Replica)
 		defer log.Info("stopped")
-		err := runJobs(ctx, runners)
+		err := runJobs(ctx, runs)
 		if tracing != nil {
 			flush, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*time.Second)
 			defer cancel()
 			_ = tracing.Shutdown(flush) // the error handler has logged why
 		}
 		return err
-	}), site.Runners, nil
+	}), runners, nil
+}
+
+// repeatTask returns a job in which a failure waits for the next turn.
+func repeatTask(log *slog.Logger, task processors.Task) job {
+	return func(ctx context.Context) error {
+		pause.Every(ctx, task.Interval, func() {
+			turn, cancel := context.WithTimeout(ctx, max(task.Interval, time.Minute))
+			defer cancel()
+			if err := task.Run(turn); err != nil && ctx.Err() == nil {
+				log.Warn(task.Name+" failed", "error", err)
+			}
+		})
+		return nil
+	}
 }
 
 func newRegistry() *prometheus.Registry {
@@ -167,7 +173,7 @@ func (c *runCmd) topologySettings(p *problems, registry prometheus.Registerer) t
 		stateDir = filepath.Join(cache, "usersync", "state")
 	}
 	return topology.Settings{
-		Kafka: c.kafka(p), Rules: c.rules(p), StateDir: stateDir, Buffer: c.Buffer,
+		Kafka: c.kafka(p), Decoder: c.rules(p), StateDir: stateDir, Buffer: c.Buffer,
 		SessionTimeout: c.SessionTimeout, WriteTimeout: c.WriteTimeout, Backoff: sinks.Backoff{Min: c.BackoffMin, Max: c.BackoffMax},
 		Log: c.logger(p), Registry: registry,
 	}

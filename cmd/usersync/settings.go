@@ -10,6 +10,7 @@ import (
 	"os"
 	"regexp"
 	"strings"
+	"sync"
 
 	"github.com/elastic/go-elasticsearch/v8/esapi"
 	"github.com/jackc/pgx/v5/pgxpool"
@@ -18,7 +19,6 @@ import (
 	"github.com/usersync/usersync/internal/identity"
 	"github.com/usersync/usersync/internal/mapping"
 	"github.com/usersync/usersync/internal/postgres"
-	"github.com/usersync/usersync/processors"
 	"github.com/usersync/usersync/sinks/crm"
 	"github.com/usersync/usersync/sinks/elastic"
 	"github.com/usersync/usersync/topology"
@@ -104,13 +104,6 @@ func (s *kafkaSettings) connect(ctx context.Context, p *problems) (*topology.Clu
 	return kafka.Connect(ctx)
 }
 
-func (s *kafkaSettings) group(processor string) topology.Group {
-	if processor == processors.CRM.Name {
-		return topology.Group{Name: s.CRMGroup, Source: s.KafkaTopic}
-	}
-	return topology.Group{Name: s.SearchGroup, Source: s.KafkaTopic}
-}
-
 type crmSettings struct {
 	CRMDSN            string `group:"CRM database" name:"crm-dsn" env:"USERSYNC_CRM_DSN" placeholder:"DSN" help:"Connection string."`
 	CRMDSNFile        string `group:"CRM database" name:"crm-dsn-file" env:"USERSYNC_CRM_DSN_FILE" placeholder:"PATH" help:"File that holds it."`
@@ -142,6 +135,13 @@ func (s *identitySettings) users(ctx context.Context, p *problems, read *eventSe
 	m.Users.Name = s.IdentityUsersTable
 	return identity.NewUsers(s.identityPool(ctx, p), m.Users, m.Identity, read.rules(p))
 }
+
+// source returns a function that builds the users table's reader on its first call.
+func (s *identitySettings) source(ctx context.Context, p *problems, read *eventSettings) func() *identity.Users {
+	return sync.OnceValue(func() *identity.Users { return s.users(ctx, p, read) })
+}
+
+func (s *identitySettings) hasIdentity() bool { return s.IdentityDSN+s.IdentityDSNFile != "" }
 
 func openPool(ctx context.Context, p *problems, setting, dsn, file string) *pgxpool.Pool {
 	if dsn+file == "" {
@@ -263,22 +263,4 @@ func (s *logSettings) logger(p *problems) *slog.Logger {
 		return slog.New(slog.NewTextHandler(os.Stderr, options))
 	}
 	return slog.New(slog.NewJSONHandler(os.Stderr, options))
-}
-
-// selection narrows a command to one processor, and so to that one's settings.
-type selection struct {
-	Only string `env:"USERSYNC_ONLY" placeholder:"crm|search" help:"One processor instead of both."`
-}
-
-func (s *selection) selected(p *problems) (withCRM, withSearch bool) {
-	p.oneOf("ONLY", s.Only, processors.CRM.Name, processors.Search.Name)
-	return s.Only != processors.Search.Name, s.Only != processors.CRM.Name
-}
-
-// processorNames returns the one name, or both for an empty one.
-func processorNames(name string) []string {
-	if name != "" {
-		return []string{name}
-	}
-	return []string{processors.CRM.Name, processors.Search.Name}
 }

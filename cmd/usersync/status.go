@@ -5,10 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"time"
-	"uuid"
 
 	"github.com/usersync/usersync/events"
+	"github.com/usersync/usersync/processors"
 	"github.com/usersync/usersync/sinks/elastic"
 	"github.com/usersync/usersync/topology"
 )
@@ -17,12 +18,8 @@ import (
 const askTimeout = 20 * time.Second
 
 type statusCmd struct {
-	selection
 	output
-	eventSettings
-	kafkaSettings
-	crmSettings
-	engineSettings
+	projectionSettings
 }
 
 func (*statusCmd) Help() string {
@@ -48,23 +45,18 @@ type processorStatus struct {
 }
 
 func (c *statusCmd) Run(ctx context.Context, p *problems) error {
-	withCRM, withSearch := c.selected(p)
 	report := statusReport{Processors: []processorStatus{}}
 	kafka, rules := c.kafka(p), c.rules(p)
 	questions := []job{func(ctx context.Context) error { return c.askKafka(ctx, kafka, rules, &report) }}
-	if withCRM {
-		cards := c.cards(ctx, p, c.mapping(p))
+	for _, projection := range c.projections(ctx, p, slog.Default(), noSource) {
 		questions = append(questions, func(ctx context.Context) error {
-			_, total, err := cards.Conflicts(ctx, uuid.Nil(), 1)
-			if err == nil {
-				report.OpenConflicts = &total
+			summary, err := projection.Summarize(ctx)
+			if err != nil {
+				return err
 			}
-			return err
+			report.add(summary)
+			return summary.Problem
 		})
-	}
-	if withSearch {
-		index := c.index(p, nil)
-		questions = append(questions, func(ctx context.Context) error { return askAliases(ctx, index, &report) })
 	}
 	if err := p.err(); err != nil {
 		return err
@@ -105,16 +97,16 @@ func (c *statusCmd) askKafka(ctx context.Context, kafka topology.Kafka, rules *e
 	return nil
 }
 
-func askAliases(ctx context.Context, index *elastic.Sink, report *statusReport) error {
-	layout, err := index.Layout(ctx)
-	if err != nil {
-		return err
+func (r *statusReport) add(summary processors.Summary) {
+	if summary.Conflicts != nil {
+		r.OpenConflicts = &summary.Total
 	}
-	report.Aliases = map[string]string{}
-	for _, i := range layout {
-		report.Aliases[index.Alias(i.Role)] = i.Name
+	if summary.Indices != nil {
+		r.Aliases = map[string]string{}
+		for _, alias := range summary.Aliases {
+			r.Aliases[alias.Name] = alias.Index
+		}
 	}
-	return index.Check(ctx)
 }
 
 func (r *statusReport) print(t *table, alias string) {

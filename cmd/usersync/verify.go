@@ -16,7 +16,6 @@ import (
 	"github.com/usersync/usersync/internal/remedy"
 	"github.com/usersync/usersync/processors"
 	"github.com/usersync/usersync/sinks/elastic"
-	"github.com/usersync/usersync/topology"
 )
 
 type verifyCmd struct {
@@ -24,16 +23,12 @@ type verifyCmd struct {
 	Grace  time.Duration `env:"USERSYNC_VERIFY_GRACE" default:"5s" help:"How long the identity service may take to publish a change."`
 	Wait   time.Duration `env:"USERSYNC_VERIFY_WAIT" default:"90s" help:"Longest wait for a processor to catch up, and for a blocked repair."`
 	shrinking
-	selection
 	repeating
 	AdminAddr string `env:"USERSYNC_ADMIN_ADDR" default:"127.0.0.1:9090" help:"With --every, the address of /metrics and /healthz."`
 	output
-	eventSettings
 	logSettings
-	kafkaSettings
-	crmSettings
+	projectionSettings
 	identitySettings
-	engineSettings
 }
 
 // shrinking is the flag of the commands that make the index agree with the source.
@@ -65,18 +60,13 @@ func (c *verifyCmd) Run(ctx context.Context, p *problems) error {
 	flagNotNegative(p, "wait", c.Wait)
 	source, log, kafka := c.users(ctx, p, &c.eventSettings), c.logger(p), c.kafka(p)
 	var checks []heal.Check
-	add := func(projection heal.Projection, group topology.Group) {
-		follower := heal.Follower{Kafka: kafka, Group: group, Grace: c.Grace, Limit: c.Wait}
-		checks = append(checks, heal.Check{Projection: projection, CatchUp: follower.CatchUp, Repair: c.Repair, Patience: c.Wait})
+	for _, projection := range c.projections(ctx, p, log, func() *identity.Users { return source }) {
+		follower := heal.Follower{Kafka: kafka, Group: projection.Group, Grace: c.Grace, Limit: c.Wait}
+		checks = append(checks, heal.Check{Projection: projection.Comparison, CatchUp: follower.CatchUp, Repair: c.Repair, Patience: c.Wait})
 	}
-	withCRM, withSearch := c.selected(p)
 	var index *elastic.Sink
-	if withSearch {
+	if c.includes(p, processors.SearchRules) {
 		index = c.index(p, source)
-		add(heal.Index(index), c.group(processors.Search.Name))
-	}
-	if withCRM {
-		add(heal.Cards(c.cards(ctx, p, c.mapping(p))), c.group(processors.CRM.Name))
 	}
 	if c.Every > 0 {
 		checkAddr(p, "ADMIN_ADDR", c.AdminAddr)
@@ -84,7 +74,7 @@ func (c *verifyCmd) Run(ctx context.Context, p *problems) error {
 	if err := p.err(); err != nil {
 		return err
 	}
-	tuneGC(walkMemory)
+	limitMemory(walkMemory)
 	if c.Every == 0 {
 		reports, err := c.once(ctx, source, index, checks)
 		if err != nil {

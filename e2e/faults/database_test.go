@@ -48,11 +48,11 @@ func TestAWrongSchemaPausesAndMakesNoDeadLetter(t *testing.T) {
 	r := migrated(t, rig.CRMOnly)
 	users := withCards(r, staff(12))
 	p := r.Start()
-	for _, change := range []struct{ spoil, cause, mend string }{
-		{"alter table crm.clients rename last_name to surname", "42703", "alter table crm.clients rename surname to last_name"},
-		{"alter table crm.client_search_documents rename to documents", "42P01", "alter table crm.documents rename to client_search_documents"},
+	for _, change := range []struct{ spoil, cause, remedy, mend string }{
+		{"alter table crm.clients rename last_name to surname", "has no column last_name", "docs/schema.md", "alter table crm.clients rename surname to last_name"},
+		{"alter table crm.client_search_documents rename to documents", "client_search_documents does not exist", "USERSYNC_CRM_DOCUMENTS_TABLE", "alter table crm.documents rename to client_search_documents"},
 		{
-			"truncate crm.client_search_documents; alter table crm.client_search_documents add extra int not null", "23502",
+			"truncate crm.client_search_documents; alter table crm.client_search_documents add extra int not null", "23502", "docs/schema.md",
 			"alter table crm.client_search_documents drop extra",
 		},
 	} {
@@ -60,7 +60,7 @@ func TestAWrongSchemaPausesAndMakesNoDeadLetter(t *testing.T) {
 		users = each(users, renamed)
 		r.Send(users...)
 		requirePaused(r, p, "crm", change.cause, len(users))
-		p.AwaitHealth("docs/schema.md")
+		p.AwaitHealth(change.remedy)
 		r.Exec(change.mend)
 		r.Settle(r.CRMGroup)
 		requireCards(r, users...)

@@ -97,8 +97,8 @@ func TestALateOldRowLosesToTheNewerOneWhichIsPublishedAgain(t *testing.T) {
 				env["STATE_DIR"] = p.StateDir
 			}
 			p = r.Start(env).AwaitReady()
+			r.Await("the newer row is published again", func() bool { return size(r, topic) == 5 })
 			after := r.Read(topic)
-			require.Len(t, after, 5)
 			require.Equal(t, rows[1].Key, after[4].Key)
 			require.Equal(t, rows[1].Value, after[4].Value, "compaction will keep the newer row")
 			requireVetoed(r, p, users)

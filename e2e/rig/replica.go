@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/usersync/usersync/tools/stack"
+	"github.com/usersync/usersync/topology"
 )
 
 // Replica is a running `usersync run`.
@@ -48,7 +49,7 @@ func (r *Rig) Start(env ...Env) *Replica {
 	t.Cleanup(func() {
 		p.Kill()
 		logs := p.Logs()
-		if strings.Contains(logs, "DATA RACE") || strings.Contains(logs, "\npanic:") {
+		if strings.Contains(logs, "DATA RACE") || strings.Contains(logs, "\npanic:") || strings.Contains(logs, topology.CallbackPanic) {
 			t.Errorf("the replica raced or panicked:\n%s", logs)
 		} else if t.Failed() {
 			t.Logf("the end of the log of %s:\n%s", addr, logs[max(0, len(logs)-3000):])

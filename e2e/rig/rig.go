@@ -4,6 +4,7 @@ package rig
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -42,6 +43,8 @@ type Rig struct {
 	T testing.TB
 	// Env is given to every command; a test may change it.
 	Env Env
+	// Binary is what the commands run; empty is today's build.
+	Binary string
 
 	Topic, CRMGroup, SearchGroup, Alias string
 	SearchURL                           string
@@ -108,7 +111,7 @@ type Result struct {
 // Command returns a usersync command that has not started.
 func (r *Rig) Command(env Env, args ...string) *exec.Cmd {
 	r.T.Helper()
-	cmd := exec.Command(Binary(r.T), args...)
+	cmd := exec.Command(cmp.Or(r.Binary, Binary(r.T)), args...)
 	cmd.Env = slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "USERSYNC_") })
 	cmd.Env = append(cmd.Env, "GORACE=atexit_sleep_ms=0")
 	for name, value := range r.Env.with(env) {

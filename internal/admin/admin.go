@@ -2,16 +2,17 @@
 package admin
 
 import (
+	"context"
 	"encoding/json"
 	"log/slog"
 	"net/http"
+	"uuid"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/usersync/usersync/events"
-	"github.com/usersync/usersync/sinks/crm"
-	"github.com/usersync/usersync/sinks/elastic"
+	"github.com/usersync/usersync/processors"
 	"github.com/usersync/usersync/topology"
 )
 
@@ -23,19 +24,23 @@ type Config struct {
 	Token    Token
 	Registry prometheus.Gatherer
 	Log      *slog.Logger
-	Rules    *events.Rules
+	Decoder  *events.Rules
 
-	Runners []*topology.Runner
-	// Each sink is nil where its processor does not run.
-	Cards *crm.Sink
-	Index *elastic.Sink
+	Projections []Running
+}
+
+// Running is a projection that this replica runs. The functions are its processors.Projection's.
+type Running struct {
+	*topology.Runner
+	Summarize func(context.Context) (processors.Summary, error)
+	Targets   func(context.Context, uuid.UUID) ([]processors.Target, error)
 }
 
 // New returns the handler of the admin address.
 func New(c Config) http.Handler {
 	pages := http.NewServeMux()
 	mountPage(pages, newSite(c))
-	mountGoka(pages, c.Runners)
+	mountGoka(pages, c.Projections)
 
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /healthz", c.health(false))

@@ -12,8 +12,6 @@ import (
 	"github.com/gorilla/mux"
 	"github.com/lovoo/goka/web/monitor"
 	"github.com/lovoo/goka/web/query"
-
-	"github.com/usersync/usersync/topology"
 )
 
 // rowTimeout bounds the search for a row in other replicas' partitions.
@@ -23,7 +21,7 @@ var errNotUserID = errors.New("the key must be a UserId")
 
 // mountGoka serves goka's own pages. Its monitor cannot let go of a processor
 // that has stopped, so each request gets one made of the processors running now.
-func mountGoka(pages *http.ServeMux, runners []*topology.Runner) {
+func mountGoka(pages *http.ServeMux, runners []Running) {
 	pages.HandleFunc("GET /monitor/", func(w http.ResponseWriter, r *http.Request) {
 		router := mux.NewRouter()
 		server := monitor.NewServer("/monitor", router)

@@ -22,7 +22,7 @@ type processorHealth struct {
 func (c *Config) health(readiness bool) http.HandlerFunc {
 	return func(w http.ResponseWriter, _ *http.Request) {
 		report := healthReport{Status: "ok", Ready: true, Processors: map[string]processorHealth{}}
-		for _, runner := range c.Runners {
+		for _, runner := range c.Projections {
 			status := runner.Status()
 			report.Processors[status.Processor] = processorHealth{status.State, status.Problems}
 			report.Ready = report.Ready && status.State == topology.Running

@@ -2,21 +2,16 @@ package admin
 
 import (
 	"slices"
-	"time"
 
 	"github.com/usersync/usersync/topology"
+	"github.com/usersync/usersync/topology/pipeline"
 )
-
-// stallAfter is well past the longest that a healthy partition waits between two commits.
-const stallAfter = 10 * time.Second
 
 // partition joins the broker's view of a partition with this replica's.
 type partition struct {
 	topology.PartitionState
 	// Paused is known only for this replica's own partitions.
-	Paused *topology.Pause `json:"paused,omitempty"`
-	// Stalled says that records wait and the commit stands still, whoever the owner is.
-	Stalled bool `json:"stalled"`
+	Paused *pipeline.Pause `json:"paused,omitempty"`
 }
 
 // partitionsOf returns the whole group's partitions, or none while the broker does not answer.
@@ -26,7 +21,7 @@ func partitionsOf(status topology.Status) []partition {
 		return partitions
 	}
 	for _, state := range status.Group.Partitions {
-		p := partition{PartitionState: state, Stalled: state.Still >= stallAfter}
+		p := partition{PartitionState: state}
 		if i := slices.IndexFunc(status.Partitions, func(own topology.PartitionStatus) bool { return own.Partition == p.Partition }); i >= 0 {
 			p.Paused = status.Partitions[i].Paused
 		}

@@ -45,11 +45,8 @@ type probe[T any] struct {
 	due    time.Time
 }
 
-// read returns the last answer at once, and starts on the next if that is due. A nil probe has none.
+// read returns the last answer at once, and starts on the next if that is due.
 func (p *probe[T]) read() *reading[T] {
-	if p == nil {
-		return nil
-	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.asking == nil && !time.Now().Before(p.due) {

@@ -34,14 +34,8 @@ type userReport struct {
 	Row       *topology.UserRow        `json:"row,omitempty"`
 	Partition *topology.PartitionState `json:"partition,omitempty"`
 	// Cards is nil for the index, and where the database does not answer.
-	Cards      *[]card `json:"cards,omitempty"`
-	DeadLetter string  `json:"deadLetter,omitempty"`
-}
-
-type card struct {
-	ID       uuid.UUID `json:"id"`
-	Version  int64     `json:"version"`
-	Conflict bool      `json:"conflict"`
+	Cards      *[]processors.Target `json:"cards,omitempty"`
+	DeadLetter string               `json:"deadLetter,omitempty"`
 }
 
 func (s *site) serveUser(w http.ResponseWriter, r *http.Request) {
@@ -63,11 +57,11 @@ func (s *site) serveUser(w http.ResponseWriter, r *http.Request) {
 // follow reads the commit before the cards, so that a write which lands between the two
 // cannot look like a card that was left behind.
 func (s *site) follow(ctx context.Context, g *group, user uuid.UUID) userReport {
-	report := userReport{Processor: g.Processor.Name, Table: g.graph.Table}
+	report := userReport{Processor: g.Rules.Name, Table: g.graph.Table}
 	table := take(ctx, rowTimeout, func(ctx context.Context) (struct{}, error) { return struct{}{}, report.locate(ctx, g.Runner, user) })
 	report.Errors = []string{table.Error}
-	if g.Processor.Name == processors.CRM.Name {
-		cards := take(ctx, askTimeout, func(ctx context.Context) ([]card, error) { return s.askCards(ctx, user) })
+	if g.Targets != nil {
+		cards := take(ctx, askTimeout, func(ctx context.Context) ([]processors.Target, error) { return g.Targets(ctx, user) })
 		report.Cards, report.Errors = cards.Value, append(report.Errors, cards.Error)
 	}
 	if letters := take(ctx, askTimeout, g.letters.await); letters.Value != nil {
@@ -100,15 +94,6 @@ func (u *userReport) locate(ctx context.Context, runner *topology.Runner, user u
 	return nil
 }
 
-func (s *site) askCards(ctx context.Context, user uuid.UUID) ([]card, error) {
-	found, err := s.Cards.Cards(ctx, []uuid.UUID{user})
-	cards := make([]card, len(found))
-	for i, c := range found {
-		cards[i] = card{c.ID, c.Version, c.AwaitedPhone != ""}
-	}
-	return cards, err
-}
-
 func (u *userReport) judge() verdict {
 	switch {
 	// The committed offset is that of the next record to read.
@@ -120,7 +105,7 @@ func (u *userReport) judge() verdict {
 		return rejected
 	case u.Row == nil:
 		return unseen
-	case u.Cards != nil && slices.ContainsFunc(*u.Cards, func(c card) bool { return c.Version < u.Row.Version }):
+	case u.Cards != nil && slices.ContainsFunc(*u.Cards, func(c processors.Target) bool { return c.Version < u.Row.Version }):
 		return cardBehind
 	}
 	return caughtUp

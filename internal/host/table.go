@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/usersync/usersync/events"
 	"github.com/usersync/usersync/internal/remedy"
 )
 
@@ -36,8 +37,7 @@ const (
 var (
 	Users = &Role{
 		Section: "users", Setting: "USERSYNC_IDENTITY_USERS_TABLE",
-		Columns:  []string{"id", "company_id", "first_name", "middle_name", "last_name", "phone_number", "email", "type", "status", "version", "updated_at"},
-		Optional: []string{"middle_name", "email", "type", "updated_at"},
+		Columns: columnsOf(events.Payload), Optional: columnsOf(events.Payload &^ events.Required),
 	}
 	Clients = &Role{
 		Section: "clients", Setting: "USERSYNC_CRM_CLIENTS_TABLE",
@@ -52,6 +52,13 @@ var (
 		Written:  []string{"client_id", "tenant_id", "full_name", "phone_digits", "email"}, Inserts: true,
 	}
 )
+
+func columnsOf(fields events.Fields) (columns []string) {
+	for f := range fields.All() {
+		columns = append(columns, f.Column())
+	}
+	return columns
+}
 
 // Column returns usersync's own spelling of one of the role's columns.
 func (r *Role) Column(name string) (string, bool) {

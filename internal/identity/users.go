@@ -46,10 +46,11 @@ func (s *Users) bind(ctx context.Context) (*statements, error) {
 	// The casts let enum and other column types stand in, and let the statements run where the server is not told the parameters' types.
 	text := func(column string) string { return "coalesce(" + b.Of("u", column, "text") + "::text, '')" }
 	id, company, from := b.Of("u", "id", ""), b.Of("u", "company_id", ""), " from "+b.SQL()+" u "
-	all := "select " + strings.Join([]string{
-		id, company, "coalesce(" + b.Of("u", "version", "") + "::bigint, 0)", text("first_name"), text("middle_name"), text("last_name"),
-		text("phone_number"), text("email"), text("type"), text("status"), b.Of("u", "updated_at", "text") + "::timestamptz",
-	}, ", ") + from
+	columns := []string{id, company, "coalesce(" + b.Of("u", "version", "") + "::bigint, 0)", b.Of("u", "updated_at", "text") + "::timestamptz"}
+	for f := range events.TextFields {
+		columns = append(columns, text(f.Column()))
+	}
+	all := "select " + strings.Join(columns, ", ") + from
 	return &statements{
 		byID:      all + "where " + id + " = any($1::uuid[])",
 		inCompany: all + "where " + id + " = any($1::uuid[]) and " + company + " = $2::uuid",
@@ -145,10 +146,13 @@ func (s *Users) scan(ctx context.Context, statement func(*statements) string, ar
 		id, company pgtype.UUID
 		updatedAt   pgtype.Timestamptz
 	)
+	into := []any{&id, &company, &u.Version, &updatedAt}
+	for _, text := range u.Texts() {
+		into = append(into, text)
+	}
 	return s.run(ctx, func(sql *statements) host.Query {
 		return host.Query{
-			SQL: statement(sql), Args: args,
-			Into: []any{&id, &company, &u.Version, &u.FirstName, &u.MiddleName, &u.LastName, &u.Phone, &u.Email, &u.Type, &u.Status, &updatedAt},
+			SQL: statement(sql), Args: args, Into: into,
 			Row: func() {
 				u.ID, u.CompanyID, u.UpdatedAt = id.Bytes, company.Bytes, events.KnownTime(updatedAt.Time)
 				each(&u)

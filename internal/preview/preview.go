@@ -5,17 +5,16 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 	"uuid"
 
 	"github.com/usersync/usersync/events"
-	"github.com/usersync/usersync/processors"
 	"github.com/usersync/usersync/sinks"
 	"github.com/usersync/usersync/sinks/crm"
 	"github.com/usersync/usersync/sinks/elastic"
 	"github.com/usersync/usersync/tables"
 	"github.com/usersync/usersync/topology"
+	"github.com/usersync/usersync/topology/pipeline"
 )
 
 const chunkSize = 5000
@@ -29,11 +28,12 @@ type Preview struct {
 	report          Report
 	snapshots       int
 	absentEverytime events.Fields
+	forecast        *crm.Forecast
 }
 
 // lane is one processor's share.
 type lane struct {
-	processor processors.Processor
+	rules *pipeline.Rules
 	// settle is what the sink would do with the users' newest changes.
 	settle func(context.Context, []*pending) error
 	users  map[uuid.UUID]*pending
@@ -54,21 +54,22 @@ func New(rules *events.Rules) *Preview {
 	return &Preview{rules: rules, watch: rules.NewWatch(), absentEverytime: events.Content}
 }
 
-func (p *Preview) addLane(processor processors.Processor) *lane {
+// With adds a processor whose events alone are counted.
+func (p *Preview) With(rules *pipeline.Rules) { p.addLane(rules) }
+
+func (p *Preview) addLane(rules *pipeline.Rules) *lane {
 	l := &lane{
-		processor: processor, settle: func(context.Context, []*pending) error { return nil },
-		users: map[uuid.UUID]*pending{}, Outcomes: newOutcomes(processor.Name),
+		rules: rules, settle: func(context.Context, []*pending) error { return nil },
+		users: map[uuid.UUID]*pending{}, Outcomes: newOutcomes(rules.Name),
 	}
 	p.lanes, p.report.Processors = append(p.lanes, l), append(p.report.Processors, l.Outcomes)
 	return l
 }
 
-// WithCards adds the CRM processor. With a nil forecast it counts events alone.
-func (p *Preview) WithCards(forecast *crm.Forecast) {
-	l := p.addLane(processors.CRM)
-	if forecast == nil {
-		return
-	}
+// WithCards adds the CRM processor.
+func (p *Preview) WithCards(rules *pipeline.Rules, forecast *crm.Forecast) {
+	l := p.addLane(rules)
+	p.forecast = forecast
 	l.settle = func(ctx context.Context, chunk []*pending) error {
 		users := make([]events.User, len(chunk))
 		for i, c := range chunk {
@@ -79,12 +80,8 @@ func (p *Preview) WithCards(forecast *crm.Forecast) {
 }
 
 // WithIndex adds the search processor, which asks the source about the fields that events leave out.
-// With a nil source it counts events alone.
-func (p *Preview) WithIndex(source elastic.Source) {
-	l := p.addLane(processors.Search)
-	if source == nil {
-		return
-	}
+func (p *Preview) WithIndex(rules *pipeline.Rules, source elastic.Source) {
+	l := p.addLane(rules)
 	p.report.Documents = new(Documents)
 	l.settle = func(ctx context.Context, chunk []*pending) (err error) {
 		var (
@@ -135,14 +132,12 @@ func (p *Preview) Add(record topology.SourceRecord) {
 	p.watch.See(&decoded, record.Time)
 	if decoded.Kind == events.Upsert && decoded.Fault == nil {
 		p.snapshots, p.absentEverytime = p.snapshots+1, p.absentEverytime&decoded.Omitted.Absent
-		for _, text := range decoded.User.Texts() {
-			*text = strings.Clone(*text) // or each user would keep a fetch response in memory
-		}
+		decoded.User.Detach()
 	}
 	at := Position{record.Partition, record.Offset}
 	for _, l := range p.lanes {
 		event := decoded
-		result := l.processor.Screen(&event)
+		result := l.rules.Screen(&event)
 		switch result.Outcome {
 		case sinks.Failed:
 			p.watch.Lost(result.Fault.Lost, record.Time)
@@ -164,14 +159,18 @@ func (l *lane) decide(event *events.Event, at Position, sent time.Time) {
 		l.users[id] = new(pending)
 	}
 	c := l.users[id]
-	decision := l.processor.Decide(event, processors.Place{Offset: at.Offset}, &c.row)
+	decision := l.rules.Decide(event, pipeline.Place{Offset: at.Offset}, &c.row)
 	if decision.Skipped != sinks.Pending || !decision.SaveRow {
 		l.Skipped++
 		return
 	}
 	l.Applied++
 	l.note(event.Notes)
-	c.user, c.omitted, c.erase, c.at, c.time = event.User, event.Omitted, decision.Intent.Erase, at, sent
+	change := sinks.Change{User: event.User, Omitted: event.Omitted, Intent: decision.Intent}
+	if change.Intent.Has(sinks.Moved) {
+		l.rules.Locate(&change, &c.row)
+	}
+	c.user, c.omitted, c.erase, c.at, c.time = change.User, change.Omitted, change.Intent.Has(sinks.Erase), at, sent
 }
 
 // Flush settles the users met so far, and forgets them.
@@ -192,6 +191,13 @@ func (p *Preview) Flush(ctx context.Context) error {
 func (p *Preview) Finish(ctx context.Context) (_ *Report, problems []error, err error) {
 	if err := p.Flush(ctx); err != nil {
 		return nil, nil, err
+	}
+	if p.forecast != nil {
+		loose, err := p.forecast.LoosePhones(ctx)
+		if err != nil {
+			return nil, nil, err
+		}
+		p.report.Cards, p.report.LoosePhones = new(p.forecast.Cards()), &loose
 	}
 	p.report.NeverSent = []string{}
 	if p.snapshots > 0 {

@@ -8,13 +8,16 @@ import (
 
 	"github.com/usersync/usersync/events"
 	"github.com/usersync/usersync/internal/remedy"
+	"github.com/usersync/usersync/sinks/crm"
 )
 
 // Report is what a run would do with the records. It holds no personal data.
 type Report struct {
-	Records    int         `json:"records"`
-	Processors []*Outcomes `json:"processors"`
-	Documents  *Documents  `json:"documents,omitempty"`
+	Records     int               `json:"records"`
+	Processors  []*Outcomes       `json:"processors"`
+	Cards       *crm.CardForecast `json:"cards,omitempty"`
+	LoosePhones *crm.LoosePhones  `json:"loosePhones,omitempty"`
+	Documents   *Documents        `json:"documents,omitempty"`
 	// NeverSent are the fields that no snapshot has.
 	NeverSent []string `json:"neverSent"`
 }

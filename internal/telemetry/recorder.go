@@ -4,7 +4,6 @@ package telemetry
 
 import (
 	"log/slog"
-	"strings"
 	"sync/atomic"
 	"time"
 
@@ -21,27 +20,29 @@ const lagMemory = time.Minute
 // Recorder observes one processor. It is safe for concurrent use.
 type Recorder struct {
 	Log *slog.Logger
+	// Watch sees the events of the source topic.
+	Watch *events.Watch
 
-	name, codePrefix string
-	metrics          metrics
-	tracer           trace.Tracer
+	profile *Profile
+	metrics metrics
+	tracer  trace.Tracer
 
-	consumed, conflict *sampler
-	outcomes           [sinks.Outcomes]*sampler
-	notes              map[events.Note]*sampler
+	consumed, partial *sampler
+	outcomes          [sinks.Outcomes]*sampler
+	notes             map[events.Note]*sampler
 
 	records, letters atomic.Int64
 	// lag is the age of the last finished event, measured at lagAt in Unix nanoseconds.
 	lag, lagAt atomic.Int64
 }
 
-// NewRecorder registers the metrics of the named processor. A nil tracer turns spans off.
-func NewRecorder(name, prefix string, log *slog.Logger, registry prometheus.Registerer, tracer trace.Tracer) *Recorder {
-	log = log.With("processor", name)
+// NewRecorder registers a projection's metrics. A nil tracer turns spans off.
+func NewRecorder(profile *Profile, watch *events.Watch, log *slog.Logger, registry prometheus.Registerer, tracer trace.Tracer) *Recorder {
+	log = log.With("processor", profile.Name)
 	r := &Recorder{
-		Log: log, name: name, codePrefix: strings.ToUpper(prefix) + "_", metrics: newMetrics(registry, name, prefix), tracer: tracer,
+		Log: log, Watch: watch, profile: profile, metrics: newMetrics(registry, profile), tracer: tracer,
 		consumed: newSampler(log, slog.LevelInfo, "consumed"),
-		conflict: newSampler(log, slog.LevelWarn, "phone-conflict"),
+		partial:  newSampler(log, slog.LevelWarn, profile.Partial),
 		notes:    map[events.Note]*sampler{},
 	}
 	for outcome := range sinks.Outcomes {
@@ -54,13 +55,17 @@ func NewRecorder(name, prefix string, log *slog.Logger, registry prometheus.Regi
 	return r
 }
 
-// Code returns the error code of a cause: CRM_IDENTITY_SYNC_INVALID_PHONE.
-func (r *Recorder) Code(cause events.Cause) string { return r.codePrefix + string(cause) }
-
 // Consumed observes a record that has just been read, and what is odd about it.
-func (r *Recorder) Consumed(c *sinks.Change, partition int32, notes events.Note) {
+func (r *Recorder) Consumed(c *sinks.Change, e *events.Event, screened sinks.Outcome) {
+	if !c.Intent.Has(sinks.Redriven) {
+		r.Watch.See(e, c.Received)
+	}
 	if r.consumed.admit(c.Received) {
-		r.consumed.write(identify(c, partition)...)
+		r.consumed.write(identify(c)...)
+	}
+	notes := e.Notes
+	if screened != sinks.Pending {
+		notes &= events.NoteContractMismatch // the others say how a record was applied
 	}
 	if notes == 0 {
 		return
@@ -71,68 +76,57 @@ func (r *Recorder) Consumed(c *sinks.Change, partition int32, notes events.Note)
 		}
 		r.metrics.notes[note].Inc()
 		if line.admit(c.Received) {
-			line.write(identify(c, partition)...)
+			line.write(identify(c)...)
 		}
 	}
-	if notes&events.NoteContractMismatch != 0 {
-		r.metrics.contractMismatch.Inc()
-	}
-	if notes&events.NoteUnknownStatus != 0 {
-		r.metrics.unknownStatus.Inc()
+	for i, counter := range r.profile.Counters {
+		if notes&counter.Note != 0 {
+			r.metrics.own[i].Inc()
+		}
 	}
 }
 
 // Finished observes a record's result at the time now.
-func (r *Recorder) Finished(c *sinks.Change, partition int32, now time.Time) {
-	r.count(c, now)
-	result := &c.Result
+func (r *Recorder) Finished(c *sinks.Change, result *sinks.Result, now time.Time) {
+	r.count(c, result, now)
+	r.Watch.Lost(result.Lost, c.Received)
 	if line := r.outcomes[result.Outcome]; line.admit(now) {
-		attrs := identify(c, partition)
-		switch {
-		case result.Fault != nil:
-			attrs = append(attrs, slog.String("code", r.Code(result.Fault.Cause)), slog.String("error", result.Fault.Reason))
-		case result.Cards != nil && result.Outcome == sinks.Updated:
-			attrs = append(attrs, slog.Int("count", len(result.Cards.Updated)), slog.Any("ClientIds", result.Cards.Updated),
-				slog.String("name", events.MaskName(c.User.FirstName)), slog.String("phone", events.MaskPhone(c.User.Phone)))
-		case result.Cards != nil && result.Outcome == sinks.SkippedStale:
-			attrs = append(attrs, slog.Any("ClientIds", result.Cards.Stale))
+		attrs := identify(c)
+		if result.Fault != nil {
+			attrs = append(attrs, slog.String("code", r.profile.Code(result.Fault.Cause)), slog.String("error", result.Fault.Reason))
+		} else if r.profile.Detail != nil {
+			attrs = append(attrs, r.profile.Detail(c, result)...)
 		}
 		line.write(attrs...)
 	}
-	if result.Cards != nil && len(result.Cards.Conflicts) > 0 && r.conflict.admit(now) {
-		r.conflict.write(append(identify(c, partition), slog.String("code", r.Code("PHONE_CONFLICT")),
-			slog.Any("ClientIds", result.Cards.Conflicts), slog.String("phone", events.MaskPhone(c.User.Phone)))...)
+	if result.Targets != nil && len(result.Targets.Partial) > 0 && r.partial.admit(now) {
+		r.partial.write(append(identify(c), r.profile.PartialDetail(c, result)...)...)
 	}
-	r.endSpan(c)
+	r.endSpan(c, result)
 }
 
-func (r *Recorder) count(c *sinks.Change, now time.Time) {
-	m, result := &r.metrics, &c.Result
+func (r *Recorder) count(c *sinks.Change, result *sinks.Result, now time.Time) {
+	m := &r.metrics
 	r.records.Add(1)
 	m.outcomes[result.Outcome].Inc()
 	m.duration.Observe(float64(now.Sub(c.Received)) / float64(time.Millisecond))
-	if !c.CreatedAt.IsZero() && c.Position.Stream == sinks.Live {
+	if !c.CreatedAt.IsZero() && !c.Intent.Has(sinks.Redriven) {
 		r.lag.Store(int64(now.Sub(c.CreatedAt)))
 		r.lagAt.Store(now.UnixNano())
 	}
-	switch {
-	case result.Cards != nil:
-		m.updated.Add(float64(len(result.Cards.Updated)))
-		m.stale.Add(float64(len(result.Cards.Stale)))
-		m.conflicts.Add(float64(len(result.Cards.Conflicts)))
-	case result.Outcome == sinks.Updated:
-		m.updated.Inc()
-	case result.Outcome == sinks.SkippedStale:
-		m.stale.Inc()
-	case result.Outcome == sinks.Deleted:
-		m.deleted.Inc()
+	for i := range r.profile.Counters {
+		if of := r.profile.Counters[i].Of; of != nil {
+			if n := of(result); n > 0 {
+				m.own[i].Add(float64(n))
+			}
+		}
 	}
 }
 
-func identify(c *sinks.Change, partition int32) []slog.Attr {
+func identify(c *sinks.Change) []slog.Attr {
 	attrs := []slog.Attr{
 		slog.String("MessageId", c.MessageID.String()), slog.String("UserId", c.User.ID.String()), slog.Int64("Version", c.User.Version),
-		slog.Int("partition", int(partition)), slog.Int64("offset", c.SourceOffset),
+		slog.Int("partition", int(c.Partition)), slog.Int64("offset", c.SourceOffset),
 	}
 	if c.Span != nil {
 		attrs = append(attrs, slog.String("trace_id", c.Span.SpanContext().TraceID().String()))

@@ -20,9 +20,9 @@ type tally struct{ lines, suppressed int }
 // flood finishes an update every 100µs for ten seconds, with one failure among them, and tallies the log by message.
 func flood(t *testing.T, level slog.Level) map[string]tally {
 	var log bytes.Buffer
-	r := telemetry.NewRecorder("crm", "crm", slog.New(slog.NewJSONHandler(&log, &slog.HandlerOptions{Level: level})), prometheus.NewRegistry(), nil)
+	r := telemetry.NewRecorder(&telemetry.Profile{Name: "crm", Prefix: "crm"}, new(events.Rules).NewWatch(), slog.New(slog.NewJSONHandler(&log, &slog.HandlerOptions{Level: level})), prometheus.NewRegistry(), nil)
 	now := time.Now()
-	finish := func(result sinks.Result) { r.Finished(&sinks.Change{Received: now, Result: result}, 0, now) }
+	finish := func(result sinks.Result) { r.Finished(&sinks.Change{Received: now}, &result, now) }
 	for i := range 100_000 {
 		now = now.Add(100 * time.Microsecond)
 		finish(sinks.Result{Outcome: sinks.Updated})

@@ -24,7 +24,7 @@ func TestTracingIsOffAndFreeUntilAVariableAsksForIt(t *testing.T) {
 	require.NoError(t, err)
 	require.Nil(t, provider)
 
-	r := telemetry.NewRecorder("crm", "crm", slog.New(slog.DiscardHandler), prometheus.NewRegistry(), nil)
+	r := telemetry.NewRecorder(&telemetry.Profile{Name: "crm", Prefix: "crm"}, new(events.Rules).NewWatch(), slog.New(slog.DiscardHandler), prometheus.NewRegistry(), nil)
 	change := new(sinks.Change)
 	headers := events.Headers{{Key: []byte("traceparent"), Value: []byte("00-0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331-01")}}
 	require.Zero(t, testing.AllocsPerRun(100, func() { r.StartSpans(change, sinks.Origin{}, headers) }))

@@ -7,6 +7,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgtype"
 
+	"github.com/usersync/usersync/events"
 	"github.com/usersync/usersync/internal/host"
 	"github.com/usersync/usersync/internal/postgres"
 )
@@ -53,4 +54,15 @@ func (s *Sink) CardsOfOthers(ctx context.Context, after, last uuid.UUID, known [
 		})
 	})
 	return n, postgres.Redact(err)
+}
+
+// Unwritable returns what keeps a snapshot off the cards, or nil.
+func Unwritable(u *events.User) *events.Fault {
+	switch {
+	case u.FirstName == "":
+		return &events.Fault{Cause: events.CauseEmptyFirstName, Reason: "Name.FirstName is empty"}
+	case u.Phone == "":
+		return &events.Fault{Cause: events.CauseInvalidPhone, Reason: "PhoneNumber is missing or cannot be converted to E.164"}
+	}
+	return nil
 }

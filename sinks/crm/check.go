@@ -30,7 +30,7 @@ func (s *Sink) Check(ctx context.Context) error {
 
 // tryStatements runs the writes on no cards, which has the server check their names, types and privileges.
 func (s *Sink) tryStatements(ctx context.Context, sql *statements) error {
-	err := s.apply(ctx, sql, sql.apply, nil, false, false)
+	_, err := s.apply(ctx, sql, sql.apply, nil, false, false)
 	if err == nil {
 		err = s.run(ctx, sql, cardsQuery(sql.release, nil, new([]uuid.UUID)))
 	}

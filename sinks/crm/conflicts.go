@@ -14,6 +14,7 @@ import (
 	"github.com/usersync/usersync/events"
 	"github.com/usersync/usersync/internal/host"
 	"github.com/usersync/usersync/internal/postgres"
+	"github.com/usersync/usersync/sinks"
 )
 
 // Conflict is a card that waits for its user's phone number.
@@ -64,7 +65,7 @@ func (s *Sink) Sweep(ctx context.Context) (int, error) {
 		}
 		released, err := s.settle(ctx, page)
 		if err != nil && !isRace(err) {
-			failures = postgres.Redact(err)
+			failures = errors.Join(failures, postgres.Redact(err))
 		}
 		total, after = total+len(released), page[len(page)-1]
 	}
@@ -112,21 +113,17 @@ func (s *Sink) involved(ctx context.Context, cards []uuid.UUID) (waiting []uuid.
 
 // release runs release.sql. A number that the schema refuses keeps only its own card waiting.
 func (s *Sink) release(ctx context.Context, cards []uuid.UUID) (moved []uuid.UUID, err error) {
-	if len(cards) == 0 {
-		return nil, nil
-	}
-	switch err := s.binding.Use(ctx, func(sql *statements) error { return s.run(ctx, sql, cardsQuery(sql.release, cards, &moved)) }); {
-	case err == nil:
-		return moved, nil
-	case !isRefusal(err):
-		return nil, err
-	}
-	if len(cards) == 1 {
-		return nil, nil
-	}
-	moved, err = s.release(ctx, cards[:len(cards)/2])
-	rest, restErr := s.release(ctx, cards[len(cards)/2:])
-	return append(moved, rest...), errors.Join(err, restErr)
+	err = sinks.Bisect(cards, func(cards []uuid.UUID) error {
+		var got []uuid.UUID
+		err := s.binding.Use(ctx, func(sql *statements) error { return s.run(ctx, sql, cardsQuery(sql.release, cards, &got)) })
+		if err == nil {
+			moved = append(moved, got...)
+		}
+		return asFault(err)
+	}, func(card uuid.UUID, fault *events.Fault) {
+		s.Log.Warn("a card cannot take the number that it waits for", "ClientId", card, "error", fault.Reason)
+	})
+	return moved, err
 }
 
 // review maps each open conflict's card to the card that holds its number, or

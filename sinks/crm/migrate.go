@@ -27,6 +27,9 @@ import (
 //go:embed migrations/*.sql
 var migrations embed.FS
 
+// Tables names the host application's two tables.
+func (s *Sink) Tables() string { return s.schema.Clients.Name + " and " + s.schema.Documents.Name }
+
 // CreateReferenceTables creates the host application's two tables where they are absent.
 func (s *Sink) CreateReferenceTables(ctx context.Context) error {
 	create := func(file, name string) error {

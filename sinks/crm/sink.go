@@ -4,6 +4,7 @@ package crm
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"slices"
 	"time"
 	"uuid"
@@ -33,6 +34,9 @@ type Schema struct {
 
 // Sink is the CRM database. It reads and writes nothing while a policy may hide cards.
 type Sink struct {
+	// Log gets the failures that fail no call.
+	Log *slog.Logger
+
 	db      *host.DB
 	schema  Schema
 	binding host.Binding[statements]
@@ -40,63 +44,64 @@ type Sink struct {
 
 // New returns a sink that writes through pool. It connects to nothing yet.
 func New(pool *pgxpool.Pool, schema Schema) *Sink {
-	s := &Sink{db: host.NewDB(pool, schema.Access), schema: schema}
+	s := &Sink{Log: slog.Default(), db: host.NewDB(pool, schema.Access), schema: schema}
 	s.binding.Make = s.bindMigrated
 	return s
 }
 
 // Write implements sinks.Sink. The batch is one transaction.
-func (s *Sink) Write(ctx context.Context, batch []*sinks.Change) error {
+func (s *Sink) Write(ctx context.Context, batch []*sinks.Change) ([]sinks.Result, error) {
 	return s.write(ctx, batch, false)
 }
 
 // Repair is Write for snapshots read from the source: it also rewrites cards
 // that are at the same version, though never newer ones.
-func (s *Sink) Repair(ctx context.Context, batch []*sinks.Change) error {
+func (s *Sink) Repair(ctx context.Context, batch []*sinks.Change) ([]sinks.Result, error) {
 	return s.write(ctx, batch, true)
 }
 
-func (s *Sink) write(ctx context.Context, batch []*sinks.Change, repair bool) error {
+func (s *Sink) write(ctx context.Context, batch []*sinks.Change, repair bool) (results []sinks.Result, _ error) {
 	// The table has stopped every duplicate that it knows of, so the first try expects none.
-	unseen := !slices.ContainsFunc(batch, func(c *sinks.Change) bool { return c.Reread })
+	unseen := !slices.ContainsFunc(batch, func(c *sinks.Change) bool { return c.Intent.Has(sinks.Reread) })
 	for try := 1; ; try++ {
-		err := s.binding.Use(ctx, func(sql *statements) error {
+		err := s.binding.Use(ctx, func(sql *statements) (err error) {
 			if unseen {
-				if err := s.apply(ctx, sql, sql.applyUnseen, batch, repair, try > 1); !isKnownMessage(err) {
+				if results, err = s.apply(ctx, sql, sql.applyUnseen, batch, repair, try > 1); !isKnownMessage(err) {
 					return err
 				}
 				unseen = false
 			}
-			return s.apply(ctx, sql, sql.apply, batch, repair, try > 1)
+			results, err = s.apply(ctx, sql, sql.apply, batch, repair, try > 1)
+			return err
 		})
 		switch {
 		case err == nil:
-			s.settleBatch(ctx, batch)
-			return nil
+			if err := s.settleBatch(ctx, results); err != nil && !isRace(err) && ctx.Err() == nil {
+				s.Log.Warn("phone conflicts are left to the next sweep", "error", postgres.Redact(err))
+			}
+			return results, nil
 		case isRace(err) && try < raceTries:
 		case isRace(err):
-			return &events.Fault{Cause: events.CauseCardRace, Reason: "three tries lost a race for a card: " + postgres.Redact(err).Error()}
-		case isRefusal(err):
-			return &events.Fault{Cause: events.CauseRejected, Reason: "the CRM schema refuses a value: " + postgres.Redact(err).Error()}
+			return nil, &events.Fault{Cause: events.CauseCardRace, Reason: "three tries lost a race for a card: " + postgres.Redact(err).Error()}
 		default:
-			return postgres.Redact(err)
+			return nil, postgres.Redact(asFault(err))
 		}
 	}
 }
 
-// apply runs apply.sql and, if it commits, sets every change's result. Looking
+// apply runs apply.sql. Looking
 // for a user's twin cards costs a lookup, so it is left to the retry that they cause.
-func (s *Sink) apply(ctx context.Context, sql *statements, statement string, batch []*sinks.Change, repair, mindTwins bool) error {
+func (s *Sink) apply(ctx context.Context, sql *statements, statement string, batch []*sinks.Change, repair, mindTwins bool) ([]sinks.Result, error) {
 	n := len(batch)
 	var (
 		messages, offsets           = make([]pgtype.UUID, n), make([]int64, n)
-		pastInbox, duplicate, cards = make([]bool, n), make([]bool, n), make([]sinks.Cards, n)
+		pastInbox, duplicate, cards = make([]bool, n), make([]bool, n), make([]sinks.Targets, n)
 		contested, wanted           = make([]bool, n), make(map[string]bool, n)
 	)
 	for i, c := range batch {
 		contested[i], wanted[c.User.Phone] = wanted[c.User.Phone], true
 		// A change that stands in for a dropped one must not be stopped by its own MessageId.
-		messages[i], offsets[i], pastInbox[i] = postgres.ID(c.MessageID), c.SourceOffset, c.Reread || c.Superseding
+		messages[i], offsets[i], pastInbox[i] = postgres.ID(c.MessageID), c.SourceOffset, c.Intent.Has(sinks.Reread|sinks.Superseding)
 	}
 
 	var (
@@ -110,10 +115,10 @@ func (s *Sink) apply(ctx context.Context, sql *statements, statement string, bat
 		Into: []any{&number, &what, &card}, Row: func() {
 			switch met := &cards[number-1]; what {
 			case "conflict":
-				met.Conflicts = append(met.Conflicts, card.Bytes)
+				met.Partial = append(met.Partial, card.Bytes)
 				fallthrough
 			case "updated":
-				met.Updated = append(met.Updated, card.Bytes)
+				met.Written = append(met.Written, card.Bytes)
 			case "stale":
 				met.Stale = append(met.Stale, card.Bytes)
 			case "duplicate":
@@ -122,20 +127,21 @@ func (s *Sink) apply(ctx context.Context, sql *statements, statement string, bat
 		},
 	})
 	if err != nil {
-		return err
+		return nil, err
 	}
-	for i, c := range batch {
-		c.Result = sinks.Result{Outcome: sinks.NoMatch, Cards: &cards[i]}
+	results := make([]sinks.Result, n)
+	for i := range results {
+		results[i] = sinks.Result{Outcome: sinks.NoMatch, Targets: &cards[i]}
 		switch {
-		case len(cards[i].Updated) > 0:
-			c.Result.Outcome = sinks.Updated
+		case len(cards[i].Written) > 0:
+			results[i].Outcome = sinks.Updated
 		case duplicate[i]:
-			c.Result.Outcome = sinks.SkippedDuplicate
+			results[i].Outcome = sinks.SkippedDuplicate
 		case len(cards[i].Stale) > 0:
-			c.Result.Outcome = sinks.SkippedStale
+			results[i].Outcome = sinks.SkippedStale
 		}
 	}
-	return nil
+	return results, nil
 }
 
 // snapshotColumns returns n users as the arrays that a statement unnests.
@@ -152,20 +158,20 @@ func snapshotColumns(n int, user func(int) *events.User) []any {
 // settleBatch closes the conflicts that a committed batch has opened or freed.
 // It runs after the commit so that, of two partitions that hand a number over
 // at once, the later one sees both. What it fails to close, Sweep does.
-func (s *Sink) settleBatch(ctx context.Context, batch []*sinks.Change) {
-	var updated []uuid.UUID
-	for _, c := range batch {
-		updated = append(updated, c.Result.Cards.Updated...)
+func (s *Sink) settleBatch(ctx context.Context, results []sinks.Result) error {
+	var written []uuid.UUID
+	for _, r := range results {
+		written = append(written, r.Targets.Written...)
 	}
-	involved, err := s.involved(ctx, updated)
+	involved, err := s.involved(ctx, written)
 	if err != nil {
-		return
+		return err
 	}
-	released, _ := s.settle(ctx, involved)
-	for _, c := range batch {
-		cards := c.Result.Cards
-		cards.Conflicts = slices.DeleteFunc(cards.Conflicts, func(card uuid.UUID) bool { return released[card] })
+	released, err := s.settle(ctx, involved)
+	for _, r := range results {
+		r.Targets.Partial = slices.DeleteFunc(r.Targets.Partial, func(card uuid.UUID) bool { return released[card] })
 	}
+	return err
 }
 
 // run runs a statement on the host's tables as one transaction, in one round trip.
@@ -204,8 +210,11 @@ func isRace(err error) bool {
 	return hasCode(err, pgerrcode.UniqueViolation, pgerrcode.DeadlockDetected, pgerrcode.SerializationFailure)
 }
 
-// isRefusal reports whether the schema is right and one snapshot's values do not fit it.
-func isRefusal(err error) bool {
-	return hasCode(err, pgerrcode.StringDataRightTruncationDataException, pgerrcode.CheckViolation,
-		pgerrcode.CharacterNotInRepertoire, pgerrcode.UntranslatableCharacter, pgerrcode.NumericValueOutOfRange)
+// asFault returns an *events.Fault if the schema is right and one snapshot's values do not fit it, and otherwise err.
+func asFault(err error) error {
+	if hasCode(err, pgerrcode.StringDataRightTruncationDataException, pgerrcode.CheckViolation,
+		pgerrcode.CharacterNotInRepertoire, pgerrcode.UntranslatableCharacter, pgerrcode.NumericValueOutOfRange) {
+		return &events.Fault{Cause: events.CauseRejected, Reason: "the CRM schema refuses a value: " + postgres.Redact(err).Error()}
+	}
+	return err
 }

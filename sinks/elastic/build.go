@@ -5,7 +5,6 @@ import (
 	"crypto/rand"
 	"encoding/json/jsontext"
 	"encoding/json/v2"
-	"errors"
 	"fmt"
 	"net/http"
 	"strings"
@@ -13,6 +12,7 @@ import (
 	"github.com/elastic/go-elasticsearch/v8/esapi"
 
 	"github.com/usersync/usersync/events"
+	"github.com/usersync/usersync/sinks"
 )
 
 const builderInfix = "-build-"
@@ -46,22 +46,21 @@ func (s *Sink) CreateNext(ctx context.Context, name string, shards int, state St
 }
 
 // Fill writes the documents of those users who are in a company, never over a
-// higher version, and looks for no other copy. One that the engine refuses is left out.
+// higher version, and looks for no other copy. One that the engine refuses is left out, for validation to find.
 func (s *Sink) Fill(ctx context.Context, users []events.User) error {
-	request := newBulk(len(users))
-	for i := range users {
-		if users[i].InCompany() {
-			request.index(i, Index{}, s.alias, &users[i])
+	return sinks.Bisect(users, func(users []events.User) error {
+		request := newBulk(len(users))
+		for i := range users {
+			if users[i].InCompany() {
+				request.index(i, Index{}, s.alias, &users[i])
+			}
 		}
-	}
-	err := request.sendAll(ctx, s.transport)
-	if hasStatus(err, http.StatusRequestEntityTooLarge) {
-		if half := len(users) / 2; half > 0 {
-			return errors.Join(s.Fill(ctx, users[:half]), s.Fill(ctx, users[half:]))
+		err := request.sendAll(ctx, s.transport)
+		if hasStatus(err, http.StatusRequestEntityTooLarge) {
+			return faultTooLarge
 		}
-		return nil
-	}
-	return err
+		return err
+	}, func(events.User, *events.Fault) {})
 }
 
 // Harden gives an index from CreateNext the usual settings, and puts all that it holds on disk.

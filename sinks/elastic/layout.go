@@ -118,7 +118,7 @@ func (s *Sink) CheckWritable(ctx context.Context) error {
 	if err != nil && !hasStatus(err, http.StatusConflict) {
 		return err
 	}
-	_, err = s.findCopies(ctx, targets, []*sinks.Change{{Unsure: true, Received: time.Now()}})
+	_, err = s.findCopies(ctx, targets, []*sinks.Change{{Intent: sinks.Unsure, Received: time.Now()}})
 	return err
 }
 

@@ -33,7 +33,7 @@ type storedCopy struct {
 // needsLookup reports whether a change cannot be written without knowing the
 // user's copies. On a single shard, indexing replaces a copy under any routing.
 func needsLookup(c *sinks.Change, targets Layout) bool {
-	if !c.Unsure {
+	if !c.Intent.Has(sinks.Unsure) {
 		return false
 	}
 	for _, index := range targets {
@@ -41,7 +41,7 @@ func needsLookup(c *sinks.Change, targets Layout) bool {
 			return true
 		}
 	}
-	return c.Reread || !c.User.InCompany()
+	return c.Intent.Has(sinks.Reread) || !c.User.InCompany()
 }
 
 // findCopies returns the copies, on every shard of the targets, of the users whose changes need them.
@@ -54,7 +54,7 @@ func (s *Sink) findCopies(ctx context.Context, targets Layout, batch []*sinks.Ch
 	for _, c := range batch {
 		if needsLookup(c, targets) {
 			ids = append(ids, c.User.ID)
-			if c.Reread {
+			if c.Intent.Has(sinks.Reread) {
 				source = `["Checksum"]`
 			}
 			if c.Received.After(newest) {

@@ -9,10 +9,10 @@ import (
 	"github.com/usersync/usersync/sinks"
 )
 
-// complete asks the source about the fields that events have left out, and fills them in.
-// It returns the changes to write. One that cannot be completed is not among them, and gets its
-// result from finish; a stand-in still clears the companies that its user is known to have left.
-func (s *Sink) complete(ctx context.Context, batch []*sinks.Change) (writes []*sinks.Change, finish func(), err error) {
+// complete asks the source about the fields that events have left out, and returns the changes to write with
+// those filled in, and a function that amends their results. One that cannot be completed has a
+// stand-in, which still clears the companies that its user is known to have left.
+func (s *Sink) complete(ctx context.Context, batch []*sinks.Change) (_ []*sinks.Change, amend func([]sinks.Result) []sinks.Result, _ error) {
 	var ids []uuid.UUID
 	for _, c := range batch {
 		if c.User.DependsOn(c.Omitted) {
@@ -20,44 +20,39 @@ func (s *Sink) complete(ctx context.Context, batch []*sinks.Change) (writes []*s
 		}
 	}
 	if ids == nil {
-		return batch, func() {}, nil
+		return batch, func(results []sinks.Result) []sinks.Result { return results }, nil
 	}
 	users, err := s.source.ByID(ctx, ids)
 	if err != nil {
 		return nil, nil, err
 	}
-	type stopped struct {
-		change, standIn *sinks.Change
-		result          sinks.Result
-	}
-	var all []stopped
-	writes = slices.Clone(batch)
-	for i, c := range batch {
-		if !c.User.DependsOn(c.Omitted) {
+	writes, completions := slices.Clone(batch), make([]events.Completion, len(batch))
+	for i, original := range batch {
+		if !original.User.DependsOn(original.Omitted) {
 			continue
 		}
-		source, company := users[c.User.ID], c.User.CompanyID
-		completion := c.User.Complete(c.Omitted, &source)
-		c.Lost = completion.Lost
-		if completion.Unknown == 0 && !completion.Overtaken {
-			if c.Omitted = (events.Omissions{}); company != uuid.Nil() && !c.User.InCompany() {
-				c.Vacated = append(slices.Clip(c.Vacated), company)
-			}
-			continue
+		c, source, company := new(*original), users[original.User.ID], original.User.CompanyID
+		writes[i], completions[i] = c, c.User.Complete(c.Omitted, &source)
+		switch {
+		case completions[i].Unknown != 0 || completions[i].Overtaken:
+			left := slices.DeleteFunc(slices.Clone(c.Former), func(id uuid.UUID) bool { return id == company })
+			*c = sinks.Change{User: events.User{ID: c.User.ID, Version: c.User.Version}, Former: left}
+		case company != uuid.Nil() && !c.User.InCompany():
+			c.Former = append(slices.Clip(c.Former), company)
 		}
-		left := slices.DeleteFunc(slices.Clone(c.Vacated), func(id uuid.UUID) bool { return id == company })
-		writes[i] = &sinks.Change{User: events.User{ID: c.User.ID, Version: c.User.Version}, Vacated: left}
-		result := sinks.Result{Outcome: sinks.SkippedStale}
-		if !completion.Overtaken {
-			result = sinks.Result{Outcome: sinks.Failed, Fault: events.MissingField(completion.Unknown)}
-		}
-		all = append(all, stopped{c, writes[i], result})
 	}
-	return writes, func() {
-		for _, stop := range all {
-			if stop.standIn.Result.Outcome != sinks.Pending {
-				stop.change.Result = stop.result
+	return writes, func(results []sinks.Result) []sinks.Result {
+		for i := range results {
+			switch r, completion := &results[i], completions[i]; {
+			case r.Outcome == sinks.Pending:
+			case completion.Overtaken:
+				*r = sinks.Result{Outcome: sinks.SkippedStale}
+			case completion.Unknown != 0:
+				*r = sinks.Result{Outcome: sinks.Failed, Fault: events.MissingField(completion.Unknown), Lost: completion.Lost}
+			default:
+				r.Lost = completion.Lost
 			}
 		}
+		return results
 	}, nil
 }

@@ -39,18 +39,21 @@ func (s *Sink) reconcile(ctx context.Context, ids []uuid.UUID, results map[uuid.
 		for i, id := range ids {
 			user, exists := users[id]
 			user.ID = id
-			batch[i] = &sinks.Change{User: user, Erase: !exists, Unsure: true, Received: time.Now()}
+			if batch[i] = (&sinks.Change{User: user, Intent: sinks.Unsure, Received: time.Now()}); !exists {
+				batch[i].Intent |= sinks.Erase
+			}
 		}
-		if err := sinks.Deliver(ctx, s, batch); err != nil {
+		written := make([]sinks.Result, len(batch))
+		if err := sinks.Deliver(ctx, s, batch, written); err != nil {
 			outage = err
 		}
 		if users, err = s.source.ByID(ctx, ids); err != nil {
 			return err
 		}
 		ids = ids[:0]
-		for _, c := range batch {
+		for i, c := range batch {
 			if id := c.User.ID; users[id].Version == c.User.Version {
-				results[id] = c.Result
+				results[id] = written[i]
 			} else {
 				ids = append(ids, id)
 			}

@@ -44,37 +44,38 @@ func New(transport esapi.Transport, alias string, source Source) *Sink {
 
 // Write implements sinks.Sink. It reads the aliases anew for every batch,
 // which is all that a replica needs to follow a rebuild.
-func (s *Sink) Write(ctx context.Context, batch []*sinks.Change) error {
+func (s *Sink) Write(ctx context.Context, batch []*sinks.Change) ([]sinks.Result, error) {
 	targets, err := s.targets(ctx)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	batch, finish, err := s.complete(ctx, batch)
+	batch, amend, err := s.complete(ctx, batch)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	defer finish()
-	err = s.write(ctx, targets, batch)
+	results, err := s.write(ctx, targets, batch)
 	if !hasStatus(err, http.StatusRequestEntityTooLarge) {
-		return err
+		return amend(results), err
 	}
 	if len(batch) == 1 && batch[0].User.InCompany() {
 		// The new document will be a dead letter. Those under other companies must go all the same.
 		departure := *batch[0]
 		departure.User.CompanyID = uuid.Nil()
-		if err := s.write(ctx, targets, []*sinks.Change{&departure}); err != nil {
-			return err
+		if _, err := s.write(ctx, targets, []*sinks.Change{&departure}); err != nil {
+			return nil, err
 		}
 	} else if len(batch) == 1 {
-		return err
+		return nil, err
 	}
-	return &events.Fault{Cause: events.CauseTooLarge, Reason: "the search engine, or a proxy before it, refuses the document's size"}
+	return nil, faultTooLarge
 }
 
-func (s *Sink) write(ctx context.Context, targets Layout, batch []*sinks.Change) error {
+var faultTooLarge = &events.Fault{Cause: events.CauseTooLarge, Reason: "the search engine, or a proxy before it, refuses the document's size"}
+
+func (s *Sink) write(ctx context.Context, targets Layout, batch []*sinks.Change) ([]sinks.Result, error) {
 	copies, err := s.findCopies(ctx, targets, batch)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	request := newBulk(len(batch) * len(targets))
 	results := make([]sinks.Result, len(batch))
@@ -86,13 +87,13 @@ func (s *Sink) write(ctx context.Context, targets Layout, batch []*sinks.Change)
 		}
 	}
 	if err := request.send(ctx, s.transport); err != nil {
-		return err
+		return nil, err
 	}
 	if err := s.confirmTargets(ctx, targets, request.operations); err != nil {
-		return err
+		return nil, err
 	}
 	if err := s.explainConflicts(ctx, batch, request.operations); err != nil {
-		return err
+		return nil, err
 	}
 
 	var outage error
@@ -110,12 +111,12 @@ func (s *Sink) write(ctx context.Context, targets Layout, batch []*sinks.Change)
 			result.Outcome = sinks.Deleted
 		}
 	}
-	for i, c := range batch {
-		if !retry[i] {
-			c.Result = results[i]
+	for i := range results {
+		if retry[i] {
+			results[i] = sinks.Result{}
 		}
 	}
-	return outage
+	return results, outage
 }
 
 // plan adds the operations that leave one index with the change's document and
@@ -129,20 +130,20 @@ func (s *Sink) plan(request *bulk, i int, c *sinks.Change, target Index, copies 
 	for _, stored := range copies {
 		switch {
 		case stored.Index != target.Name:
-		case c.Erase:
+		case c.Intent.Has(sinks.Erase):
 			request.delete(i, target, u, stored.Routing, max(stored.Version, u.Version), atLeast)
 		case stored.Version > u.Version:
 			outcome = sinks.SkippedStale
 		case stored.Routing != home:
 			// Safe at an equal version too: a copy that was seen is not the one that this change writes.
 			request.delete(i, target, u, stored.Routing, u.Version, atLeast)
-		case c.Reread && outcome == sinks.Updated && stored.Version == u.Version && stored.Source.Checksum == document.Checksum(u):
+		case c.Intent.Has(sinks.Reread) && outcome == sinks.Updated && stored.Version == u.Version && stored.Source.Checksum == document.Checksum(u):
 			outcome = sinks.SkippedDuplicate
 		}
 	}
 	// These leave a marker even where there is no copy, against a former owner's write that is still on its way.
-	for _, company := range c.Vacated {
-		if c.Erase {
+	for _, company := range c.Former {
+		if c.Intent.Has(sinks.Erase) {
 			request.delete(i, target, u, company.String(), u.Version, atLeast)
 		} else if company != u.CompanyID {
 			request.delete(i, target, u, company.String(), u.Version, above)

@@ -41,6 +41,17 @@ func TestEveryMutantsPatchStillApplies(t *testing.T) {
 	assert.ErrorContains(t, err, "update the patch")
 }
 
+func TestEveryMutantTurnsTheSimulationRed(t *testing.T) {
+	root, err := moduleRoot(t.Context())
+	require.NoError(t, err)
+	for _, m := range mutants {
+		output, err := m.goCommand(t.Context(), root, t.TempDir(), "test", "-vet=off", "-count=1", "-run=TestSimulation", "./topology/pipeline")
+		assert.Error(t, err, m.name)
+		assert.Regexp(t, `invariant \d`, string(output), m.name)
+		t.Logf("%s: %s", m.name, output)
+	}
+}
+
 func TestASeedGivesOnePlanWithAsManyFaultsAsAsked(t *testing.T) {
 	for seed := range uint64(8) {
 		for _, faults := range []int{2, 12, 31} {

@@ -24,9 +24,9 @@ type mutant struct {
 }
 
 var mutants = []mutant{
-	{"commit-order", "topology/partition.go", "p.queue.FirstUnfinished(stream)", "next", oracle.LostUpdate},
-	{"table-pinning", "topology/kafka.go", "c.Producer.Idempotent, c.Net.MaxOpenRequests = true, 1", "c.Producer.Partitioner = sarama.NewHashPartitioner", oracle.LeftoverDocument},
-	{"former-company", "processors/search.go", "[]uuid.UUID{before.Company}", "nil", oracle.MisplacedDocument},
+	{"commit-order", "topology/pipeline/pipeline.go", "	b := p.flushing\n", "	b := p.flushing\n	p.Log.Commit(Source, p.Position(Source))\n", oracle.LostUpdate},
+	{"table-pinning", "topology/pipeline/pipeline.go", "entry.Row}, Partition: p.Partition}", "entry.Row}, Partition: int32(entry.User[15] % 2)}", oracle.LeftoverDocument},
+	{"former-company", "processors/search_rules.go", "before.Routing != uuid.Nil() && before.Routing != row.Routing", "false", oracle.MisplacedDocument},
 }
 
 // mutantPlan exposes all three. A replica dies with changes queued for sinks
@@ -54,8 +54,8 @@ func (o options) tryMutants(ctx context.Context, report *summary) error {
 	defer os.RemoveAll(dir)
 	for _, m := range mutants {
 		fmt.Println("building mutant", m.name)
-		if err := m.build(ctx, root, filepath.Join(dir, m.name)); err != nil {
-			return fmt.Errorf("mutant %s: %w", m.name, err)
+		if output, err := m.goCommand(ctx, root, dir, "build", "-o", filepath.Join(dir, m.name), "./cmd/usersync"); err != nil {
+			return fmt.Errorf("mutant %s: %w\n%s", m.name, err, output)
 		}
 	}
 	return withServices(ctx, func(s *services) {
@@ -94,20 +94,18 @@ func (m mutant) patch(root string) ([]byte, error) {
 	return []byte(strings.Replace(string(source), m.guard, m.broken, 1)), nil
 }
 
-// build leaves the source as it is: the compiler reads the patched file from an overlay.
-func (m mutant) build(ctx context.Context, root, binary string) error {
+// goCommand runs a go command on the mutant. It leaves the source as it is: the compiler reads the patched file from an overlay in dir.
+func (m mutant) goCommand(ctx context.Context, root, dir, verb string, args ...string) ([]byte, error) {
 	patched, err := m.patch(root)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	overlay, err := json.Marshal(map[string]map[string]string{"Replace": {filepath.Join(root, m.file): binary + ".go"}})
-	if err := errors.Join(err, os.WriteFile(binary+".go", patched, 0o600), os.WriteFile(binary+".json", overlay, 0o600)); err != nil {
-		return err
+	stem := filepath.Join(dir, m.name)
+	overlay, err := json.Marshal(map[string]map[string]string{"Replace": {filepath.Join(root, m.file): stem + ".go"}})
+	if err := errors.Join(err, os.WriteFile(stem+".go", patched, 0o600), os.WriteFile(stem+".json", overlay, 0o600)); err != nil {
+		return nil, err
 	}
-	cmd := exec.CommandContext(ctx, "go", "build", "-overlay", binary+".json", "-o", binary, "./cmd/usersync")
+	cmd := exec.CommandContext(ctx, "go", append([]string{verb, "-overlay", stem + ".json"}, args...)...)
 	cmd.Dir = root
-	if output, err := cmd.CombinedOutput(); err != nil {
-		return fmt.Errorf("%w\n%s", err, output)
-	}
-	return nil
+	return cmd.CombinedOutput()
 }

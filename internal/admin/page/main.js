@@ -35,6 +35,8 @@ function showProblems(problems) {
 }
 
 function render(overview) {
+  const summaries = Object.fromEntries(overview.processors.map((p) => [p.status.processor, p.summary]));
+  Object.assign(overview, { conflicts: summaries.crm, indices: summaries.search });
   show("replica", `${overview.replica} · ${overview.version}`);
   showProblems(problemsOf(overview));
   showTopology(overview, ratesOf(overview));

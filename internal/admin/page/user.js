@@ -27,7 +27,7 @@ function report({ processor, table, verdict, errors, row, partition, cards, dead
         fact("Version", row.Version, row.Deleted && ", deleted"),
         fact("Record", `partition ${row.Partition}, offset ${number(row.Offset)}`),
         partition && fact("Committed", partition.committed < 0 ? "nothing" : number(partition.committed)),
-        row.Company !== noCompany && fact("Company", el("span.id", row.Company)),
+        row.Routing !== noCompany && fact("Company", el("span.id", row.Routing)),
         row.Former?.length > 0 && fact("Formerly", row.Former.map((id) => el("div.id", id))),
       ],
       deadLetter && fact("Dead letter", el("span.id", deadLetter)),

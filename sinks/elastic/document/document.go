@@ -83,11 +83,12 @@ func digest(sum [8]byte, version int64) int64 {
 func checksum(u *events.User) [8]byte {
 	var buffer [320]byte
 	input := append(append(buffer[:0], u.ID[:]...), u.CompanyID[:]...)
-	for _, field := range [...]string{u.FirstName, u.MiddleName, u.LastName, u.Phone, u.Email} {
-		input = append(binary.AppendUvarint(input, uint64(len(field))), field...)
-	}
-	for _, field := range [...]string{u.Type, u.Status} {
-		for _, r := range field {
+	for f, text := range u.Texts() {
+		if f := events.Field(f); f != events.FieldType && f != events.FieldStatus {
+			input = append(binary.AppendUvarint(input, uint64(len(*text))), *text...)
+			continue
+		}
+		for _, r := range *text {
 			input = utf8.AppendRune(input, unicode.ToLower(r))
 		}
 		input = append(input, 0xff) // never part of UTF-8

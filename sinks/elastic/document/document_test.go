@@ -166,6 +166,24 @@ func TestChecksumFollowsContentAndNotTimes(t *testing.T) {
 	}))
 }
 
+func TestEveryTextOfAUserIsInTheDocumentAndEveryFieldOfThatInTheMapping(t *testing.T) {
+	var body struct {
+		Mappings struct{ Properties map[string]json.RawMessage }
+	}
+	require.NoError(t, json.Unmarshal(document.IndexBody(1), &body))
+	for f := range events.TextFields {
+		u := yulia()
+		*u.Texts()[f] = "0123456789"
+		line := document.Append(nil, &u, time.Now())
+		assert.Contains(t, string(line), `":"0123456789"`, "the document lacks %s", f)
+		var fields map[string]json.RawMessage
+		require.NoError(t, json.Unmarshal(line, &fields))
+		for name := range fields {
+			assert.NotNil(t, body.Mappings.Properties[name], "mapping.json lacks %s", name)
+		}
+	}
+}
+
 func BenchmarkAppend(b *testing.B) {
 	u, now := yulia(), time.Now()
 	var line []byte

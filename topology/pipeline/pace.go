@@ -1,0 +1,180 @@
+package pipeline
+
+import (
+	"context"
+	"time"
+)
+
+// While it catches up a pipeline reads first, so that each user's newest record drops the
+// others unwritten. It flushes if the records stop for readGap, and at least every longestRead.
+const (
+	readGap     = 250 * time.Millisecond
+	longestRead = 5 * time.Second
+)
+
+// Limits bound a pipeline's memory, in changes.
+type Limits struct {
+	// Batch go to the sink at once, and Buffer more wait in memory.
+	Batch, Buffer int
+	// Backlog may wait in all while it catches up.
+	Backlog int
+}
+
+// pace is what decides when to read and when to flush. Nothing in it bears on what is written or committed.
+type pace struct {
+	// unflushed is set from the first record after a batch was taken.
+	unflushed, catchingUp bool
+	accepted, flushed     time.Time
+	// oldest is when the first unfinished change was produced, as far as that is known.
+	oldest time.Time
+}
+
+// Pause is an outage as one partition meets it.
+type Pause struct {
+	Cause   string    `json:"cause"`
+	Since   time.Time `json:"since"`
+	RetryAt time.Time `json:"retryAt"`
+}
+
+// Paused returns the outage that the pipeline waits out, or nil.
+func (p *Pipeline) Paused() *Pause { return p.pause.Load() }
+
+// Oldest returns when the first unfinished change was produced, or the zero time.
+func (p *Pipeline) Oldest() time.Time {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.pace.oldest
+}
+
+// Position returns the offset of the input's next record, or -1 before the first Skip.
+func (p *Pipeline) Position(input Input) int64 {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.next[input]
+}
+
+// Skip says that the input has no record for Accept before the offset, beyond those that it has had.
+func (p *Pipeline) Skip(input Input, offset int64) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if offset > p.next[input] {
+		p.next[input], p.pace.unflushed = offset, true
+		signal(p.wake)
+	}
+}
+
+// HasRoom reports whether Accept would go on at once.
+func (p *Pipeline) HasRoom() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.hasRoom()
+}
+
+func (p *Pipeline) hasRoom() bool {
+	switch {
+	case p.letters.full() || p.Table.Full():
+		return false
+	case p.pace.catchingUp && p.Paused() == nil:
+		return p.queued() < p.Limits.Backlog
+	}
+	return p.buffered() < p.Limits.Buffer && p.queued() < p.Limits.Backlog
+}
+
+func (p *Pipeline) queued() int { return p.queues[Source].len() + p.queues[Redrive].len() }
+func (p *Pipeline) buffered() int {
+	return len(p.queues[Source].buffer) + len(p.queues[Redrive].buffer)
+}
+
+func (p *Pipeline) awaitRoom(ctx context.Context) error {
+	for ctx.Err() == nil && !p.HasRoom() {
+		signal(p.wake)
+		select {
+		case <-p.room:
+		case <-ctx.Done():
+		}
+	}
+	return ctx.Err()
+}
+
+// awaitDue returns when there is a full batch or no room. Less waits for
+// the next round, which all partitions start together so that they share a write.
+func (p *Pipeline) awaitDue(ctx context.Context) error {
+	for inRound := false; ctx.Err() == nil; {
+		p.mu.Lock()
+		now, pace, queued, blocked := time.Now(), p.pace, p.queued(), !p.hasRoom()
+		p.mu.Unlock()
+		reading := pace.catchingUp && now.Sub(pace.accepted) < readGap && now.Sub(pace.flushed) < longestRead
+		var round <-chan time.Time
+		switch {
+		case blocked || !reading && (inRound || queued >= p.Limits.Batch):
+			return nil
+		case pace.unflushed || queued > 0:
+			round = time.After(now.Truncate(p.Rules.Batching.Pace).Add(p.Rules.Batching.Pace).Sub(now))
+		}
+		select {
+		case <-round:
+			inRound = true
+		case <-p.wake:
+		case <-ctx.Done():
+		}
+	}
+	return ctx.Err()
+}
+
+func (p *Pipeline) noteAccepted(input Input, unread int64, now time.Time) {
+	if !p.pace.unflushed {
+		signal(p.wake)
+	}
+	if p.pace.unflushed = true; input == Source {
+		// The last offsets can be transaction markers, which never come.
+		batch := int64(p.Limits.Batch)
+		p.pace.accepted, p.pace.catchingUp = now, unread > 4*batch || p.pace.catchingUp && unread > batch/10
+	}
+}
+
+func (p *pace) noteQueued(createdAt time.Time) {
+	if p.oldest.IsZero() {
+		p.oldest = createdAt
+	}
+}
+
+func (p *Pipeline) noteTaken(b *batch) {
+	if p.pace.unflushed = false; len(b.changes) > 0 {
+		p.pace.oldest = b.changes[0].CreatedAt
+	}
+	signal(p.room)
+}
+
+func (p *Pipeline) noteFlushed(now time.Time) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.pace.flushed = now
+	if _, c := p.queues[Source].front(); c != nil {
+		p.pace.oldest = c.CreatedAt
+	} else if p.queued() == 0 {
+		p.pace.oldest = time.Time{}
+	}
+}
+
+func (p *Pipeline) notePaused(cause error, wait time.Duration) {
+	since := time.Now()
+	if earlier := p.Paused(); earlier != nil {
+		since = earlier.Since
+	}
+	p.pause.Store(&Pause{Cause: cause.Error(), Since: since, RetryAt: time.Now().Add(wait)})
+	p.Recorder.Paused(p.Partition, cause, wait)
+}
+
+func (p *Pipeline) noteResumed() {
+	if p.pause.Swap(nil) != nil {
+		p.Recorder.Log.Info("partition resumed", "partition", p.Partition)
+		signal(p.room)
+	}
+}
+
+func signal(ch chan<- struct{}) {
+	select {
+	case ch <- struct{}{}:
+	default:
+	}
+}

@@ -1,0 +1,319 @@
+// Package pipeline takes one partition's records to a sink. An event's whole way is in this file:
+//
+//	Accept: decode, judge against the user's row, and queue the change or a dead letter
+//	Flush:  publish the rows, write a batch, post the letters, commit
+//
+// It knows Kafka only through Log, and calls nothing above itself.
+package pipeline
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+	"time"
+	"uuid"
+
+	"github.com/usersync/usersync/events"
+	"github.com/usersync/usersync/internal/telemetry"
+	"github.com/usersync/usersync/sinks"
+	"github.com/usersync/usersync/tables"
+)
+
+// Log is the partition in Kafka. Each call blocks until what it writes is durable.
+type Log interface {
+	// Fetch returns some of an input's records from an offset on. There are no others before next, which is above the offset.
+	Fetch(ctx context.Context, input Input, offset int64) (records []Record, next int64, err error)
+	// AppendRows appends to the table topic, and returns the rows' offsets.
+	AppendRows(ctx context.Context, rows []Record) ([]int64, error)
+	AppendLetters(ctx context.Context, letters []sinks.Letter) error
+	// Commit says that every record of the input before the offset is finished.
+	Commit(input Input, offset int64)
+}
+
+// Config is what a Pipeline works with.
+type Config struct {
+	// Topics are the inputs' names.
+	Topics    [inputs]string
+	Partition int32
+	Decoder   *events.Rules
+	Rules     *Rules
+	Log       Log
+	Table     *tables.Store
+	Sink      sinks.Sink
+	Recorder  *telemetry.Recorder
+	Limits    Limits
+	Backoff   sinks.Backoff
+}
+
+// Pipeline is one owned partition. One goroutine calls Accept while another calls Run.
+type Pipeline struct {
+	Config
+	// wake tells Run that there is work, and room tells Accept that some has left.
+	wake, room chan struct{}
+	pause      atomic.Pointer[Pause]
+
+	// mu guards the fields below, and makes a row change together with the queue. No call to Log or Sink holds it.
+	mu      sync.Mutex
+	queues  [inputs]queue
+	letters letters
+	// next is the offset after each input's last accepted record, or -1.
+	next [inputs]int64
+	pace pace
+
+	accepting decoded // Accept's own, kept here to spare an allocation
+	flushing  *batch  // Flush's own, from one attempt to the next
+}
+
+// New returns a pipeline on a table that has been recovered.
+func New(c Config) *Pipeline {
+	return &Pipeline{
+		Config: c, wake: make(chan struct{}, 1), room: make(chan struct{}, 1),
+		queues: [...]queue{newQueue(), newQueue()}, next: [...]int64{-1, -1}, pace: pace{unflushed: true, flushed: time.Now()},
+	}
+}
+
+// Accept takes a record as far as the queue, once there is room. unread is how many records
+// follow it. After an error neither this record nor a later one may be accepted.
+func (p *Pipeline) Accept(ctx context.Context, record Record, unread int64) error {
+	if err := p.awaitRoom(ctx); err != nil {
+		return err
+	}
+	d := &p.accepting
+	p.decode(record, d)
+	p.Recorder.Consumed(&d.change, &d.event, d.screened.Outcome)
+
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.noteAccepted(record.Input, unread, d.change.Received)
+	if d.screened.Outcome != sinks.Pending {
+		if d.screened.Outcome == sinks.Failed {
+			p.letters.add(p.letter(d, d.screened.Fault))
+		}
+		p.Recorder.Finished(&d.change, &d.screened, d.change.Received)
+	} else {
+		for user := range d.users {
+			if err := p.judge(d, user); err != nil {
+				return err
+			}
+		}
+	}
+	p.next[record.Input] = record.Offset + 1
+	return nil
+}
+
+// judge decides the event against the user's row, and queues the change in place of the user's unwritten one.
+func (p *Pipeline) judge(d *decoded, user uuid.UUID) error {
+	before, err := p.Table.Get(user)
+	if err != nil {
+		return err
+	}
+	d.row, d.event.User.ID, d.change.User.ID = before, user, user
+	decision := p.Rules.Decide(&d.event, Place{Offset: d.origin.Offset, Redriven: d.Input == Redrive}, &d.row)
+	if decision.Skipped != sinks.Pending {
+		p.Recorder.Finished(&d.change, &sinks.Result{Outcome: decision.Skipped}, d.change.Received)
+		return nil
+	}
+	intent := decision.Intent | d.change.Intent
+	if decision.SaveRow {
+		p.Table.Put(user, d.row)
+		if earlier, dropped, ok := p.queues[Source].drop(key{user, before.Offset}); ok {
+			intent = intent.After(earlier)
+			if dropped == nil {
+				dropped = &sinks.Change{User: events.User{ID: user, Version: before.Version}, Partition: p.Partition, SourceOffset: before.Offset, Received: d.change.Received}
+			}
+			p.Recorder.Finished(dropped, &sinks.Result{Outcome: sinks.Superseded}, d.change.Received)
+		}
+	}
+	// Past the buffer only the record's place is kept, and Flush reads it again.
+	var kept *sinks.Change
+	if p.buffered() < p.Limits.Buffer {
+		kept = d.detach()
+	} else {
+		p.Recorder.SetAside(&d.change)
+	}
+	p.queues[d.Input].push(key{user, d.Offset}, intent, kept)
+	p.pace.noteQueued(d.change.CreatedAt)
+	return nil
+}
+
+// batch is the work of one Flush.
+type batch struct {
+	rows    []tables.Entry
+	changes []*sinks.Change
+	// places are where each change's record was read, and results what has become of it.
+	places  []place
+	results []sinks.Result
+	letters []sinks.Letter
+	// commit is the offset of each input before which all is finished once this batch is.
+	commit [inputs]int64
+}
+
+// Flush makes one attempt to finish the oldest work. After an error the next call goes on with the same batch.
+func (p *Pipeline) Flush(ctx context.Context) (err error) {
+	if p.flushing == nil {
+		if err := p.refill(ctx); err != nil {
+			return err
+		}
+		if p.flushing, err = p.take(); err != nil {
+			return err
+		}
+	}
+	b := p.flushing
+	// All changed rows go first, and not only the batch's: the commit passes
+	// dropped records, and after a crash only their users' rows tell of them.
+	if err := p.publishRows(ctx, b); err != nil {
+		return err
+	}
+	if err := sinks.Deliver(ctx, p.Sink, b.changes, b.results); err != nil {
+		return err
+	}
+	if err := p.postLetters(ctx, b); err != nil {
+		return err
+	}
+	for input, offset := range b.commit {
+		if offset >= 0 {
+			p.Log.Commit(Input(input), offset)
+		}
+	}
+	now := time.Now()
+	for i, c := range b.changes {
+		p.Recorder.Finished(c, &b.results[i], now)
+	}
+	p.flushing = nil
+	p.noteFlushed(now)
+	return nil
+}
+
+// refill reads again the records of those of the next batch's changes that are not in memory.
+func (p *Pipeline) refill(ctx context.Context) error {
+	for input := range inputs {
+		p.mu.Lock()
+		needed, wanted := p.queues[input].unbuffered(p.Limits.Batch)
+		p.mu.Unlock()
+		err := p.reread(ctx, input, wanted, needed, func(at key, d *decoded) error {
+			p.mu.Lock()
+			defer p.mu.Unlock()
+			if d != nil {
+				d.change.User.ID = at.user
+				p.queues[input].fill(at, d.detach())
+			} else if _, _, waits := p.queues[input].drop(at); waits {
+				return p.doubt(at.user) // retention or compaction has taken the record
+			}
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (p *Pipeline) doubt(user uuid.UUID) error {
+	row, err := p.Table.Get(user)
+	if err == nil {
+		row.Doubt()
+		p.Table.Put(user, row)
+	}
+	return err
+}
+
+// take moves the oldest changes and all letters into a batch. Redriven changes go
+// first, since the user's next event was judged as if they had been written.
+func (p *Pipeline) take() (*batch, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	b, users := &batch{}, map[uuid.UUID]int{}
+	for _, input := range [...]Input{Redrive, Source} {
+		q := &p.queues[input]
+		for len(b.changes) < p.Limits.Batch && (input == Redrive || p.queues[Redrive].len() == 0) {
+			at, c := q.front()
+			if c == nil {
+				break
+			}
+			if c.Intent.Has(sinks.Moved) {
+				row, err := p.Table.Get(at.user)
+				if err != nil {
+					return nil, err
+				}
+				p.Rules.Locate(c, &row)
+			}
+			q.pop()
+			if i, repeated := users[at.user]; repeated {
+				p.merge(b, i, c, place{input, at})
+			} else {
+				users[at.user], b.changes, b.places = len(b.changes), append(b.changes, c), append(b.places, place{input, at})
+			}
+		}
+		b.commit[input] = min(p.next[input], q.firstOffset())
+	}
+	b.results, b.letters = make([]sinks.Result, len(b.changes)), p.letters.take()
+	p.noteTaken(b)
+	return b, nil
+}
+
+// merge leaves in the batch one of a user's two changes. Of two with one Version the first wins, as it would in the sink.
+func (p *Pipeline) merge(b *batch, i int, later *sinks.Change, at place) {
+	dropped := later
+	if (later.Intent | b.changes[i].Intent).Has(sinks.Erase) || later.User.Version > b.changes[i].User.Version {
+		dropped, b.changes[i], b.places[i] = b.changes[i], later, at
+	}
+	kept := b.changes[i]
+	if kept.Intent = kept.Intent.After(dropped.Intent); kept.Former == nil {
+		kept.Former = dropped.Former
+	}
+	p.Recorder.Finished(dropped, &sinks.Result{Outcome: sinks.Superseded}, time.Now())
+}
+
+func (p *Pipeline) publishRows(ctx context.Context, b *batch) error {
+	if b.rows == nil {
+		b.rows = p.Table.Changed()
+	}
+	records := make([]Record, len(b.rows))
+	for i, entry := range b.rows {
+		// A row goes to the partition of its user's events, whatever partitioner the producer has.
+		records[i] = Record{Record: events.Record{Key: []byte(entry.User.String()), Value: entry.Row}, Partition: p.Partition}
+	}
+	offsets, err := p.Log.AppendRows(ctx, records)
+	if err != nil {
+		return err
+	}
+	err, b.rows = p.Table.Published(b.rows, offsets), nil
+	signal(p.room)
+	return err
+}
+
+// postLetters adds letters for the changes that the sink has refused. Those are few, so their records are read again.
+func (p *Pipeline) postLetters(ctx context.Context, b *batch) error {
+	letters := b.letters
+	for i, result := range b.results {
+		if result.Outcome != sinks.Failed {
+			continue
+		}
+		err := p.reread(ctx, b.places[i].input, []key{b.places[i].key}, 1, func(_ key, d *decoded) error {
+			if d == nil {
+				letters = append(letters, p.emptyLetter(b.changes[i], result.Fault))
+			} else {
+				letters = append(letters, p.letter(d, result.Fault))
+			}
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+	}
+	if len(letters) == 0 {
+		return nil
+	}
+	if err := p.Log.AppendLetters(ctx, letters); err != nil {
+		return err
+	}
+	p.Recorder.Posted(letters)
+	return nil
+}
+
+// Run flushes whenever that is due, until ctx ends. It waits out every failure: what is unfinished is not committed.
+func (p *Pipeline) Run(ctx context.Context) {
+	for p.awaitDue(ctx) == nil && p.Backoff.Retry(ctx, func() error { return p.Flush(ctx) }, p.notePaused) == nil {
+		p.noteResumed()
+	}
+}
