@@ -222,5 +222,6 @@ func (x *reading) enum(value ref) (text string, ok bool) {
 	if named := x.member(value, nameField); named != absent {
 		value = named
 	}
-	return x.text(value), !strings.Contains("{[tf", string(x.kind(value)))
+	kind := x.kind(value)
+	return x.text(value), kind != '{' && kind != '[' && kind != 't' && kind != 'f'
 }

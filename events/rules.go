@@ -86,7 +86,7 @@ func NewRules(region string, m Mapping) (*Rules, error) {
 // stands for that class in any namespace and assembly, as .NET and MassTransit write it.
 func listsType(list []string, eventType string) bool {
 	return slices.ContainsFunc(list, func(listed string) bool {
-		if strings.EqualFold(listed, eventType) {
+		if listed == eventType || strings.EqualFold(listed, eventType) {
 			return true
 		}
 		qualified, _, _ := strings.Cut(eventType, ",")

@@ -37,19 +37,30 @@ func nameOf(text string) name {
 	const odd = 0x9e3779b97f4a7c15
 	var digest, word uint64
 	for i := range len(text) {
-		c := text[i]
-		switch {
-		case c >= utf8.RuneSelf:
-			return name(xxhash.Sum64String(separators.Replace(strings.ToLower(norm.NFC.String(text)))))
-		case i > 0 && (c == '_' || c == '-'):
-			continue
-		case word>>56 != 0:
+		c := foldedLetters[text[i]]
+		if c < ' ' {
+			if text[i] >= utf8.RuneSelf {
+				return name(xxhash.Sum64String(separators.Replace(strings.ToLower(norm.NFC.String(text)))))
+			} else if i > 0 {
+				continue
+			}
+		}
+		if word>>56 != 0 {
 			digest, word = bits.RotateLeft64((digest^word)*odd, 32), 0
 		}
-		word = word<<8 | uint64(c|0x20)
+		word = word<<8 | uint64(c)
 	}
 	return name((digest ^ word) * odd)
 }
+
+// foldedLetters has each ASCII byte in lower case, and a value below the space for a separator and for any other byte.
+var foldedLetters = func() (folded [256]byte) {
+	for c := range utf8.RuneSelf {
+		folded[c] = byte(c) | 0x20
+	}
+	folded['_'], folded['-'] = 1, 2
+	return folded
+}()
 
 var separators = strings.NewReplacer("_", "", "-", "")
 
@@ -72,15 +83,16 @@ const absent ref = 0
 
 // node is a JSON value. An object's members follow it; an array stays in one piece.
 type node struct {
-	// label is the member's name as written, and raw its JSON.
+	// label is the member's name as written, and raw its JSON or its plain text.
 	label, raw string
 	name       name
 	// owner is the object that has this member, and earlier the member before it in its name's bucket.
 	owner, earlier ref
 	// end is the place after the last member, and inner the JSON found inside a string.
 	end, inner ref
-	// bare is set where raw is a header's text, with no quotes.
-	bare bool
+	// kind is the first byte of the JSON, and plain is set for a string that needs no unquoting.
+	kind  byte
+	plain bool
 }
 
 // tree holds the JSON texts of one record, each read once and none copied.
@@ -89,13 +101,16 @@ type tree struct {
 	buckets [64]ref
 	input   bytes.Buffer
 	decoder jsontext.Decoder
+	// source is the JSON that is being read, and escapes is set if it has a backslash.
+	source  string
+	escapes bool
 }
 
 var trees = sync.Pool{New: func() any { return new(tree) }}
 
 func newTree() *tree {
 	t := trees.Get().(*tree)
-	t.nodes = append(t.nodes, node{})
+	t.nodes = append(t.nodes, node{kind: 'n'})
 	return t
 }
 
@@ -104,7 +119,7 @@ func (t *tree) release() {
 	const usualNodes = 1024
 	if len(t.nodes) <= usualNodes {
 		clear(t.nodes)
-		t.nodes, t.buckets, t.input = t.nodes[:0], [64]ref{}, bytes.Buffer{}
+		t.nodes, t.buckets, t.input, t.source = t.nodes[:0], [64]ref{}, bytes.Buffer{}, ""
 		trees.Put(t)
 	}
 }
@@ -119,8 +134,9 @@ func (t *tree) parse(data []byte) (ref, *Fault) {
 	}
 	t.input = *bytes.NewBuffer(data)
 	t.decoder.Reset(&t.input, lenient...)
+	t.source, t.escapes = view(data), bytes.IndexByte(data, '\\') >= 0
 	root := ref(len(t.nodes))
-	if fault := t.readValue(view(data), ""); fault != nil {
+	if fault := t.readValue(absent, ""); fault != nil {
 		return absent, fault
 	}
 	if _, err := t.decoder.ReadToken(); err != io.EOF {
@@ -129,55 +145,77 @@ func (t *tree) parse(data []byte) (ref, *Fault) {
 	return root, nil
 }
 
-// readValue adds the next value of text, and its members.
-func (t *tree) readValue(text, label string) *Fault {
-	kind, start, fault := t.readToken(text)
-	at := len(t.nodes)
-	t.nodes = append(t.nodes, node{label: label, name: nameOf(label)})
-	switch kind {
-	case '{':
-		for fault == nil {
-			var from int
-			if kind, from, fault = t.readToken(text); kind != '"' {
-				break
-			}
-			member := len(t.nodes)
-			fault = t.readValue(text, unquote(text[from:t.decoder.InputOffset()]))
-			m := &t.nodes[member]
-			last := &t.buckets[m.name.bucket()]
-			m.owner, m.earlier, *last = ref(at), *last, ref(member)
-		}
-	case '[':
-		for depth := t.decoder.StackDepth(); fault == nil && t.decoder.StackDepth() >= depth; {
-			_, _, fault = t.readToken(text)
-		}
+// readValue adds the next value as a member of owner, and then its own members.
+func (t *tree) readValue(owner ref, label string) *Fault {
+	token := t.readToken()
+	if token == "" {
+		return faultNotJSON
 	}
-	if fault == nil {
-		t.nodes[at].raw, t.nodes[at].end = text[start:t.decoder.InputOffset()], ref(len(t.nodes))
+	at := ref(len(t.nodes))
+	t.nodes = append(t.nodes, node{})
+	n := &t.nodes[at]
+	n.label, n.raw, n.kind, n.end = label, token, token[0], at+1
+	if owner != absent {
+		n.name, n.owner = nameOf(label), owner
+		last := &t.buckets[n.name.bucket()]
+		n.earlier, *last = *last, at
 	}
-	return fault
+	switch n.kind {
+	case '"':
+		if n.plain = !t.escapes; n.plain {
+			n.raw = token[1 : len(token)-1]
+		}
+	case '{', '[':
+		start := t.decoder.InputOffset() - 1
+		if fault := t.readInside(at); fault != nil {
+			return fault
+		}
+		t.nodes[at].raw, t.nodes[at].end = t.source[start:t.decoder.InputOffset()], ref(len(t.nodes))
+	}
+	return nil
 }
 
-// readToken returns the next token's kind, and where in text it starts.
-func (t *tree) readToken(text string) (jsontext.Kind, int, *Fault) {
-	start := int(t.decoder.InputOffset())
-	token, err := t.decoder.ReadToken()
-	switch {
-	case err != nil:
-		return 0, 0, faultNotJSON
-	case t.decoder.StackDepth() > MaxDepth:
-		return 0, 0, faultTooDeep
+// readInside reads to the end of the object or the array that has just begun.
+func (t *tree) readInside(of ref) *Fault {
+	isObject := t.nodes[of].kind == '{'
+	for depth := t.decoder.StackDepth(); t.decoder.StackDepth() >= depth; {
+		if t.decoder.StackDepth() > MaxDepth {
+			return faultTooDeep
+		}
+		token := t.readToken()
+		if token == "" {
+			return faultNotJSON
+		}
+		if !isObject || token == "}" {
+			continue
+		}
+		label := token[1 : len(token)-1]
+		if t.escapes {
+			label = unquote(token)
+		}
+		if fault := t.readValue(of, label); fault != nil {
+			return fault
+		}
 	}
-	for text[start] <= ' ' || text[start] == ',' || text[start] == ':' {
+	return nil
+}
+
+// readToken returns the next token as it is written, or "" if there is no valid one.
+func (t *tree) readToken() string {
+	start := t.decoder.InputOffset()
+	if _, err := t.decoder.ReadToken(); err != nil {
+		return ""
+	}
+	for c := t.source[start]; c == ',' || c == ':' || c <= ' '; c = t.source[start] {
 		start++
 	}
-	return token.Kind(), start, nil
+	return t.source[start:t.decoder.InputOffset()]
 }
 
 // addText adds a string that is not JSON.
 func (t *tree) addText(text string) ref {
 	at := ref(len(t.nodes))
-	t.nodes = append(t.nodes, node{raw: text, bare: true, end: at + 1})
+	t.nodes = append(t.nodes, node{raw: text, kind: '"', plain: true, end: at + 1})
 	return at
 }
 
@@ -198,28 +236,21 @@ func (t *tree) member(of ref, n name) ref {
 }
 
 // kind returns the first byte of a value's JSON, and that of null for an absent one.
-func (t *tree) kind(of ref) byte {
-	switch {
-	case of == absent:
-		return 'n'
-	case t.nodes[of].bare:
-		return '"'
-	}
-	return t.nodes[of].raw[0]
-}
+func (t *tree) kind(of ref) byte { return t.nodes[of].kind }
 
 // isText reports whether a value is a string, null or absent.
 func (t *tree) isText(of ref) bool { return t.kind(of) == '"' || t.kind(of) == 'n' }
 
 // text returns a string's text or another value's JSON; null and absent give "".
 func (t *tree) text(of ref) string {
-	switch kind := t.kind(of); {
-	case kind == 'n':
+	switch n := &t.nodes[of]; {
+	case n.kind == 'n':
 		return ""
-	case kind == '"' && !t.nodes[of].bare:
-		return unquote(t.nodes[of].raw)
+	case n.kind == '"' && !n.plain:
+		return unquote(n.raw)
+	default:
+		return n.raw
 	}
-	return t.nodes[of].raw
 }
 
 func unquote(quoted string) string {

@@ -99,7 +99,7 @@ var Statuses = []string{StatusInvited, StatusActive, StatusBlocked, StatusArchiv
 // KnownStatus returns the usual spelling of a status, or "" for an unknown one.
 func KnownStatus(status string) string {
 	for _, known := range Statuses {
-		if strings.EqualFold(status, known) {
+		if len(status) == len(known) && strings.EqualFold(status, known) {
 			return known
 		}
 	}

@@ -119,6 +119,9 @@ func (t *tree) load(data []byte) (ref, *Fault) {
 
 // open takes one wrapper off a value. It returns a nil wrapper for a value that has none.
 func (t *tree) open(value ref) (*wrapper, ref, *Fault) {
+	if kind := t.kind(value); kind != '{' && kind != '"' {
+		return nil, absent, nil
+	}
 	for _, w := range wrappers {
 		if inner, fault := w.open(t, value); inner != absent || fault != nil {
 			return w, inner, fault

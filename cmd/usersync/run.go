@@ -29,7 +29,7 @@ type runCmd struct {
 	adminSettings
 	apiSettings
 
-	Buffer         int           `group:"Tuning" env:"USERSYNC_BUFFER" default:"160000" help:"Changes that may wait in memory for the sinks, shared evenly by the processors."`
+	Buffer         int           `group:"Tuning" env:"USERSYNC_BUFFER" default:"60000" help:"Changes that may wait in memory for the sinks, shared evenly by the processors."`
 	SessionTimeout time.Duration `group:"Tuning" env:"USERSYNC_SESSION_TIMEOUT" default:"10s" help:"How long the group waits for a silent replica."`
 	WriteTimeout   time.Duration `group:"Tuning" env:"USERSYNC_WRITE_TIMEOUT" default:"30s" help:"Limit on one attempt at a batch."`
 	BackoffMin     time.Duration `group:"Tuning" env:"USERSYNC_BACKOFF_MIN" default:"1s" help:"First pause in an outage."`

@@ -32,7 +32,7 @@ func buildReleased(t *testing.T) string {
 	}
 	run("../..", "git", "archive", "--output", filepath.Join(dir, "source.tar"), released)
 	run(dir, "tar", "-xf", "source.tar")
-	run(dir, "go", "build", "-trimpath", "-o", "usersync", "./cmd/usersync")
+	run(dir, "go", "build", "-o", "usersync", "./cmd/usersync")
 	return filepath.Join(dir, "usersync")
 }
 

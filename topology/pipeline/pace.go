@@ -3,13 +3,18 @@ package pipeline
 import (
 	"context"
 	"time"
+
+	"github.com/usersync/usersync/sinks"
+	"github.com/usersync/usersync/tables"
 )
 
-// While it catches up a pipeline reads first, so that each user's newest record drops the
-// others unwritten. It flushes if the records stop for readGap, and at least every longestRead.
+// While it catches up a pipeline reads far ahead, so that each user's newest record drops the others
+// unwritten. Once one record in repeatsToWait has been its user's second, the sink waits for the reading:
+// it gets a batch only if the records stop for readGap, or after longestRead.
 const (
-	readGap     = 250 * time.Millisecond
-	longestRead = 5 * time.Second
+	repeatsToWait = 100
+	readGap       = 250 * time.Millisecond
+	longestRead   = 5 * time.Second
 )
 
 // Limits bound a pipeline's memory, in changes.
@@ -25,6 +30,8 @@ type pace struct {
 	// unflushed is set from the first record after a batch was taken.
 	unflushed, catchingUp bool
 	accepted, flushed     time.Time
+	// This catch-up began at offset from, and has queued so many changes, of which repeats followed another of their user's.
+	from, changes, repeats int64
 	// oldest is when the first unfinished change was produced, as far as that is known.
 	oldest time.Time
 }
@@ -103,7 +110,7 @@ func (p *Pipeline) awaitDue(ctx context.Context) error {
 		p.mu.Lock()
 		now, pace, queued, blocked := time.Now(), p.pace, p.queued(), !p.hasRoom()
 		p.mu.Unlock()
-		reading := pace.catchingUp && now.Sub(pace.accepted) < readGap && now.Sub(pace.flushed) < longestRead
+		reading := pace.repeating() && now.Sub(pace.accepted) < readGap && now.Sub(pace.flushed) < longestRead
 		var round <-chan time.Time
 		switch {
 		case blocked || !reading && (inRound || queued >= p.Limits.Batch):
@@ -121,20 +128,32 @@ func (p *Pipeline) awaitDue(ctx context.Context) error {
 	return ctx.Err()
 }
 
-func (p *Pipeline) noteAccepted(input Input, unread int64, now time.Time) {
-	if !p.pace.unflushed {
+func (p *Pipeline) noteAccepted(record *Record, unread int64, now time.Time) {
+	pace := &p.pace
+	if !pace.unflushed {
 		signal(p.wake)
 	}
-	if p.pace.unflushed = true; input == Source {
-		// The last offsets can be transaction markers, which never come.
-		batch := int64(p.Limits.Batch)
-		p.pace.accepted, p.pace.catchingUp = now, unread > 4*batch || p.pace.catchingUp && unread > batch/10
+	if pace.unflushed = true; record.Input != Source {
+		return
 	}
+	if !pace.catchingUp {
+		pace.from, pace.changes, pace.repeats = record.Offset, 0, 0
+	}
+	// The last offsets can be transaction markers, which never come.
+	batch := int64(p.Limits.Batch)
+	pace.accepted, pace.catchingUp = now, unread > 4*batch || pace.catchingUp && unread > batch/10
 }
 
-func (p *pace) noteQueued(createdAt time.Time) {
+// repeating reports whether changes that wait are likely to be dropped.
+func (p *pace) repeating() bool { return p.catchingUp && p.repeats*repeatsToWait > p.changes }
+
+// noteQueued takes a change, and its user's row from before it.
+func (p *pace) noteQueued(c *sinks.Change, before *tables.Row) {
+	if p.changes++; before.Exists() && p.from <= before.Offset && before.Offset < c.SourceOffset {
+		p.repeats++
+	}
 	if p.oldest.IsZero() {
-		p.oldest = createdAt
+		p.oldest = c.CreatedAt
 	}
 }
 

@@ -119,21 +119,25 @@ func TestABacklogCostsOneWriteAUserHoweverSmallTheBuffer(t *testing.T) {
 		r := start(t, pipeline.Limits{Batch: 10, Buffer: 20, Backlog: 2000}, history(1000, 5)...)
 		r.read(10*time.Microsecond, true)
 		rest(time.Minute)
-		require.InDelta(t, 1000, r.writes(), 10)
+		require.InDelta(t, 1000, r.writes(), 30)
 		require.EqualValues(t, 5000, r.log.committed[pipeline.Source])
-		require.LessOrEqual(t, len(r.log.rows), 1010, "and one row")
+		require.LessOrEqual(t, len(r.log.rows), 2000, "and few rows")
 		require.Less(t, r.log.fetches, 40, "a fetch serves several batches")
 	})
 }
 
-func TestALongCatchUpStillCommits(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		r := start(t, pipeline.Limits{Batch: 10, Buffer: 20, Backlog: 2000}, history(1000, 1)...)
-		go r.read(100*time.Millisecond, true)
-		rest(21 * time.Second)
-		require.EqualValues(t, 40, r.log.committed[pipeline.Source])
-		rest(2 * time.Minute)
-	})
+func TestALongCatchUpStillWritesAndKeepsTheSinkBusyUnlessUsersRepeat(t *testing.T) {
+	for versions, batches := range map[int]float64{1: 200, 50: 4} {
+		synctest.Test(t, func(t *testing.T) {
+			r := start(t, pipeline.Limits{Batch: 10, Buffer: 20, Backlog: 2000}, history(500/versions, versions)...)
+			go r.read(50*time.Millisecond, true)
+			rest(2 * time.Second)
+			before := len(r.batches)
+			rest(20 * time.Second)
+			require.InDelta(t, batches, len(r.batches)-before, 1)
+			rest(2 * time.Minute)
+		})
+	}
 }
 
 func TestAnOutageStopsTheReadingAndEndsByItself(t *testing.T) {

@@ -84,7 +84,7 @@ func (p *Pipeline) Accept(ctx context.Context, record Record, unread int64) erro
 
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.noteAccepted(record.Input, unread, d.change.Received)
+	p.noteAccepted(&record, unread, d.change.Received)
 	if d.screened.Outcome != sinks.Pending {
 		if d.screened.Outcome == sinks.Failed {
 			p.letters.add(p.letter(d, d.screened.Fault))
@@ -124,15 +124,15 @@ func (p *Pipeline) judge(d *decoded, user uuid.UUID) error {
 			p.Recorder.Finished(dropped, &sinks.Result{Outcome: sinks.Superseded}, d.change.Received)
 		}
 	}
-	// Past the buffer only the record's place is kept, and Flush reads it again.
+	// Past the buffer, or if the change will probably be dropped, only its place is kept, and Flush reads the record again.
 	var kept *sinks.Change
-	if p.buffered() < p.Limits.Buffer {
+	if p.buffered() < p.Limits.Buffer && !p.pace.repeating() {
 		kept = d.detach()
 	} else {
 		p.Recorder.SetAside(&d.change)
 	}
 	p.queues[d.Input].push(key{user, d.Offset}, intent, kept)
-	p.pace.noteQueued(d.change.CreatedAt)
+	p.pace.noteQueued(&d.change, &before)
 	return nil
 }
 
