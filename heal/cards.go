@@ -2,24 +2,24 @@ package heal
 
 import (
 	"context"
-	"slices"
 	"uuid"
 
 	"github.com/usersync/usersync/events"
 	"github.com/usersync/usersync/internal/identity"
 	"github.com/usersync/usersync/sinks"
 	"github.com/usersync/usersync/sinks/crm"
+	"github.com/usersync/usersync/sinks/elastic"
 )
 
 // Cards returns the projection on the CRM's client cards.
 func Cards(sink *crm.Sink) Projection { return cards{sink} }
 
-type cards struct{ sink *crm.Sink }
+type cards struct{ crm *crm.Sink }
 
 func (cards) newReport() *Report { return newReport(CardsProjection, CardKinds) }
 
 func (x cards) prepare(ctx context.Context) error {
-	_, err := x.sink.Cards(ctx, nil)
+	_, err := x.crm.Cards(ctx, nil)
 	return err
 }
 
@@ -32,7 +32,7 @@ func (x cards) screen(ctx context.Context, page identity.Page, e *examination) e
 	if err != nil {
 		return err
 	}
-	orphans, err := x.sink.CardsOfOthers(ctx, page.After, page.Last, ids)
+	orphans, err := x.crm.CardsOfOthers(ctx, page.After, page.Last, ids)
 	if err != nil {
 		return err
 	}
@@ -48,10 +48,10 @@ func (x cards) screen(ctx context.Context, page identity.Page, e *examination) e
 			continue
 		}
 		stored += int64(len(byUser[u.ID]))
-		if findings := judgeCards(u, byUser[u.ID]); !slices.ContainsFunc(findings, Finding.isDrift) {
-			excused = append(excused, findings...)
-		} else if err := e.suspect(ctx, u.ID); err != nil {
-			return err
+		if findings := judgeCards(u, byUser[u.ID]); len(e.drift(findings)) == 0 {
+			excused = append(excused, excuses(findings)...)
+		} else {
+			e.suspect(u.ID)
 		}
 	}
 	e.note(func(r *Report) {
@@ -65,7 +65,7 @@ func (x cards) screen(ctx context.Context, page identity.Page, e *examination) e
 }
 
 func (x cards) byUser(ctx context.Context, users []uuid.UUID) (map[uuid.UUID][]crm.Card, error) {
-	all, err := x.sink.Cards(ctx, users)
+	all, err := x.crm.Cards(ctx, users)
 	byUser := make(map[uuid.UUID][]crm.Card, len(all))
 	for _, card := range all {
 		byUser[card.UserID] = append(byUser[card.UserID], card)
@@ -78,18 +78,11 @@ func (x cards) read(ctx context.Context, users []uuid.UUID) (judge, error) {
 	return func(u *events.User) []Finding { return judgeCards(u, byUser[u.ID]) }, err
 }
 
-func (x cards) repair(ctx context.Context, users []difference) (again bool, err error) {
-	for chunk := range slices.Chunk(users, crm.Batching.Size) {
-		batch := make([]*sinks.Change, len(chunk))
-		for i, d := range chunk {
-			batch[i] = &sinks.Change{User: d.user, Intent: sinks.Reread}
-		}
-		if err := sinks.Deliver(ctx, sinks.WriteFunc(x.sink.Repair), batch, make([]sinks.Result, len(batch))); err != nil {
-			return false, err
-		}
-	}
-	return false, nil
-}
+func (cards) place(u *events.User) (uuid.UUID, bool)       { return uuid.Nil(), crm.Unwritable(u) == nil }
+func (x cards) sink() (sinks.Sink, sinks.Batching)         { return x.crm, crm.Batching }
+func (cards) erases() bool                                 { return false }
+func (cards) hasEditors() bool                             { return true }
+func (cards) remove(context.Context, []elastic.Copy) error { return nil }
 
 // judgeCards compares a user's live cards with the source. Cards outlive their user, so version 0 has no findings.
 func judgeCards(u *events.User, cards []crm.Card) (findings []Finding) {
@@ -99,14 +92,18 @@ func judgeCards(u *events.User, cards []crm.Card) (findings []Finding) {
 	for _, card := range cards {
 		add := func(kind Kind, differs bool) {
 			if differs {
-				findings = append(findings, Finding{Kind: kind, User: u.ID, Card: card.ID})
+				findings = append(findings, Finding{
+					Kind: kind, User: u.ID, Card: card.ID, edit: kind == Name || kind == Phone || kind == SearchDocument, unrecorded: card.Unrecorded,
+				})
 			}
 		}
 		switch {
-		case card.Version > u.Version:
+		case card.Version > u.Version && !card.Foreign:
 			add(Ahead, true)
 		case crm.Unwritable(u) != nil:
 			add(unwritable, true)
+		case card.Foreign:
+			add(Link, true)
 		default:
 			add(Name, card.FirstName != u.FirstName || card.MiddleName != u.MiddleName || card.LastName != u.LastName)
 			add(Phone, card.Phone != u.Phone && card.AwaitedPhone != u.Phone)

@@ -10,19 +10,15 @@ import (
 
 	"github.com/usersync/usersync/events"
 	"github.com/usersync/usersync/internal/identity"
-	"github.com/usersync/usersync/internal/pause"
 )
 
 const (
-	// maxSuspects bounds the ids in memory. The walk stands still while that many are examined.
+	// maxSuspects is how many of the source's users are screened before their suspects are examined.
 	maxSuspects = 100_000
-	// chunkSize is how many suspects are read or repaired at once.
+	// chunkSize is how many suspects are read or mended at once.
 	chunkSize = 2000
 	// confirmRounds is how often to wait for the processor on account of a user who keeps changing.
 	confirmRounds = 3
-	// repairRounds lets a repair outlast a lagging processor, which can put an old copy back on its way to the newest.
-	repairRounds = 4
-	repairPause  = 500 * time.Millisecond
 )
 
 // examination is one Check under way.
@@ -33,6 +29,14 @@ type examination struct {
 	mu       sync.Mutex
 	report   *Report
 	suspects map[uuid.UUID]struct{}
+	disputes disputes
+}
+
+func newExamination(check Check, source *identity.Users) *examination {
+	return &examination{
+		Check: check, source: source, report: check.Projection.newReport(),
+		suspects: map[uuid.UUID]struct{}{}, disputes: disputes{users: versions{}, kinds: map[Kind]int{}},
+	}
 }
 
 // difference is a user whom the projection does not show as the source does.
@@ -60,13 +64,15 @@ func (e *examination) note(edit func(*Report)) {
 	edit(e.report)
 }
 
-func (e *examination) suspect(ctx context.Context, id uuid.UUID) error {
+// drift keeps the findings that this check is about.
+func (e *examination) drift(findings []Finding) []Finding {
+	return drift(e.Projection, findings, e.Cause != Pass, e.source)
+}
+
+func (e *examination) suspect(id uuid.UUID) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if e.suspects[id] = struct{}{}; len(e.suspects) < maxSuspects {
-		return nil
-	}
-	return e.examine(ctx)
+	e.suspects[id] = struct{}{}
 }
 
 // examine settles the suspects. One is drift only if it still differs, at the
@@ -80,14 +86,20 @@ func (e *examination) examine(ctx context.Context) error {
 		obstacle      string
 	)
 	for round := 0; len(ids) > 0; round++ {
-		changed := versions{}
+		changed, newest := versions{}, time.Time{}
 		err := e.compare(ctx, ids, func(chunk []difference) error {
 			for _, d := range chunk {
-				if seen.stillHold(d) {
+				if seen.stillHold(d) || e.Group == nil {
 					e.count(d, obstacle)
 					settled.add(d)
-				} else {
-					changed.add(d)
+					continue
+				}
+				changed.add(d)
+				// A repair need not wait for an old change, or for an absence, which has a wait of its own.
+				if at := d.user.UpdatedAt; !e.Repair || at.IsZero() && d.user.Version > 0 {
+					newest = time.Now()
+				} else if at.After(newest) {
+					newest = at
 				}
 			}
 			return nil
@@ -98,10 +110,8 @@ func (e *examination) examine(ctx context.Context) error {
 		if seen, ids = changed, changed.ids(); len(ids) == 0 || round == confirmRounds || obstacle != "" {
 			break
 		}
-		if e.CatchUp != nil {
-			if obstacle, err = e.CatchUp(ctx); err != nil {
-				return err
-			}
+		if obstacle, err = e.Group.CatchUp(ctx, newest); err != nil {
+			return err
 		}
 	}
 	if !e.Repair {
@@ -110,7 +120,7 @@ func (e *examination) examine(ctx context.Context) error {
 	// Those who keep changing are mended too: their events know nothing of a stray
 	// copy, and writing what the source holds is right whatever is on its way.
 	maps.Copy(settled, seen)
-	return e.mend(ctx, settled.ids())
+	return e.repair(ctx, settled, e.Force)
 }
 
 // count reports a user who differs at a version that has held still.
@@ -124,55 +134,16 @@ func (e *examination) count(d difference, obstacle string) {
 		r.found(f)
 	}
 	if !e.Repair {
-		e.leave(d)
+		countKinds(r.Left, d)
 	}
 }
 
-func (e *examination) leave(d difference) {
+func countKinds(counts map[Kind]int, d difference) {
 	for _, f := range d.findings {
 		if f.isDrift() {
-			e.report.Left[f.Kind]++
+			counts[f.Kind]++
 		}
 	}
-}
-
-// mend repairs the users, and counts as left what a fresh comparison still
-// finds. A user who changes after a repair is the stream's again.
-func (e *examination) mend(ctx context.Context, ids []uuid.UUID) error {
-	var (
-		repaired versions
-		blocked  bool
-		deadline = time.Now().Add(e.Patience)
-	)
-	for round := 0; len(ids) > 0; round++ {
-		if round > 1 {
-			if err := pause.For(ctx, repairPause); err != nil {
-				return err
-			}
-		}
-		last, tried := round >= repairRounds && (!blocked || time.Now().After(deadline)), versions{}
-		blocked = false
-		err := e.compare(ctx, ids, func(chunk []difference) error {
-			chunk = slices.DeleteFunc(chunk, func(d difference) bool { return round > 0 && !repaired.stillHold(d) })
-			if last {
-				for _, d := range chunk {
-					e.leave(d)
-				}
-				return nil
-			}
-			for _, d := range chunk {
-				tried.add(d)
-			}
-			again, err := e.Projection.repair(ctx, chunk)
-			blocked = blocked || again
-			return err
-		})
-		if err != nil {
-			return err
-		}
-		repaired, ids = tried, tried.ids()
-	}
-	return nil
 }
 
 // compare calls each with those of the users who differ now. It reads the
@@ -191,8 +162,8 @@ func (e *examination) compare(ctx context.Context, ids []uuid.UUID, each func([]
 		for _, id := range chunk {
 			u := users[id]
 			u.ID = id
-			if findings := judge(&u); slices.ContainsFunc(findings, Finding.isDrift) {
-				differences = append(differences, difference{u, findings})
+			if findings := judge(&u); len(e.drift(findings)) > 0 {
+				differences = append(differences, difference{u, append(e.drift(findings), excuses(findings)...)})
 			}
 		}
 		if err := each(differences); err != nil {

@@ -2,13 +2,13 @@ package heal
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"strings"
 	"uuid"
 
 	"github.com/usersync/usersync/events"
 	"github.com/usersync/usersync/internal/identity"
+	"github.com/usersync/usersync/sinks"
 	"github.com/usersync/usersync/sinks/elastic"
 	"github.com/usersync/usersync/sinks/elastic/document"
 )
@@ -16,7 +16,7 @@ import (
 // Index returns the projection behind a sink's serving alias.
 func Index(sink *elastic.Sink) Projection { return index{sink} }
 
-type index struct{ sink *elastic.Sink }
+type index struct{ documents *elastic.Sink }
 
 // FreshIndex is Index for one that only usersync has written. It reads the copies
 // of a page only where their count or the sum of their digests is wrong, which
@@ -32,7 +32,7 @@ func (x freshIndex) screen(ctx context.Context, page identity.Page, e *examinati
 			want.Count, want.Digest = want.Count+1, want.Digest+document.Digest(u)
 		}
 	}
-	got, err := x.sink.Totals(ctx, elastic.Between(page.After, page.Last))
+	got, err := x.documents.Totals(ctx, elastic.Between(page.After, page.Last))
 	if err != nil {
 		return err
 	}
@@ -46,10 +46,10 @@ func (x freshIndex) screen(ctx context.Context, page identity.Page, e *examinati
 func (index) newReport() *Report { return newReport(IndexProjection, IndexKinds) }
 
 func (x index) prepare(ctx context.Context) error {
-	if err := x.sink.Check(ctx); err != nil {
+	if err := x.documents.Check(ctx); err != nil {
 		return err
 	}
-	return x.sink.RefreshServing(ctx)
+	return x.documents.RefreshServing(ctx)
 }
 
 func (x index) screen(ctx context.Context, page identity.Page, e *examination) error {
@@ -61,19 +61,19 @@ func (x index) screen(ctx context.Context, page identity.Page, e *examination) e
 		expected, stored int64
 		strays           []elastic.Copy
 	)
-	err := x.sink.Copies(ctx, elastic.Between(page.After, page.Last), func(c *elastic.Copy) (err error) {
+	err := x.documents.Copies(ctx, elastic.Between(page.After, page.Last), func(c *elastic.Copy) (err error) {
 		stored++
 		id, isUser := c.User()
 		known, inPage := copies[id]
 		switch {
 		case !isUser:
 			if strays = append(strays, *c); len(strays) == chunkSize {
-				err, strays = x.dropStrays(ctx, strays, e), nil
+				err, strays = e.strays(ctx, strays), nil
 			}
 		case inPage:
 			copies[id] = append(known, *c)
 		default:
-			err = e.suspect(ctx, id)
+			e.suspect(id)
 		}
 		return err
 	})
@@ -85,37 +85,20 @@ func (x index) screen(ctx context.Context, page identity.Page, e *examination) e
 		if u.InCompany() {
 			expected++
 		}
-		if judgeCopies(u, copies[u.ID]) != nil {
-			if err := e.suspect(ctx, u.ID); err != nil {
-				return err
-			}
+		if len(e.drift(judgeCopies(u, copies[u.ID]))) > 0 {
+			e.suspect(u.ID)
 		}
 	}
 	e.note(func(r *Report) { r.Expected, r.Stored = r.Expected+expected, r.Stored+stored })
-	return x.dropStrays(ctx, strays, e)
-}
-
-// dropStrays settles documents whose _id is no user's: no event can be on its way to those.
-func (x index) dropStrays(ctx context.Context, strays []elastic.Copy, e *examination) error {
-	e.note(func(r *Report) {
-		for range strays {
-			if r.found(Finding{Kind: Extra}); !e.Repair {
-				r.Left[Extra]++
-			}
-		}
-	})
-	if !e.Repair {
-		return nil
-	}
-	return x.sink.Remove(ctx, strays)
+	return e.strays(ctx, strays)
 }
 
 func (x index) read(ctx context.Context, users []uuid.UUID) (judge, error) {
-	if err := x.sink.RefreshServing(ctx); err != nil {
+	if err := x.documents.RefreshServing(ctx); err != nil {
 		return nil, err
 	}
 	copies := make(map[uuid.UUID][]elastic.Copy, len(users))
-	err := x.sink.Copies(ctx, elastic.Of(users), func(c *elastic.Copy) error {
+	err := x.documents.Copies(ctx, elastic.Of(users), func(c *elastic.Copy) error {
 		id, _ := c.User()
 		copies[id] = append(copies[id], *c)
 		return nil
@@ -123,17 +106,13 @@ func (x index) read(ctx context.Context, users []uuid.UUID) (judge, error) {
 	return func(u *events.User) []Finding { return judgeCopies(u, copies[u.ID]) }, err
 }
 
-func (x index) repair(ctx context.Context, users []difference) (again bool, err error) {
-	var ids []uuid.UUID
-	for _, d := range users {
-		if d.findings[0].Kind != Ahead {
-			ids = append(ids, d.user.ID)
-		}
-	}
-	if _, err = x.sink.Reconcile(ctx, ids); errors.Is(err, elastic.ErrDeleteMarker) {
-		return true, nil
-	}
-	return false, err
+func (index) place(u *events.User) (uuid.UUID, bool) { return u.CompanyID, true }
+func (x index) sink() (sinks.Sink, sinks.Batching)   { return x.documents, elastic.Batching }
+func (index) erases() bool                           { return true }
+func (index) hasEditors() bool                       { return false }
+
+func (x index) remove(ctx context.Context, strays []elastic.Copy) error {
+	return x.documents.Remove(ctx, strays)
 }
 
 // judgeCopies compares all of a user's copies with the source. Version 0 is a user whom the source lacks.
@@ -157,7 +136,7 @@ func judgeCopies(u *events.User, copies []elastic.Copy) []Finding {
 	default:
 		return nil
 	}
-	return []Finding{{Kind: kind, User: u.ID}}
+	return []Finding{{Kind: kind, User: u.ID, edit: kind == Stale && copies[0].Version == u.Version}}
 }
 
 // shows compares the stored fields, and the unstored ones through their checksum.

@@ -27,8 +27,10 @@ const (
 	Phone          Kind = "phone"
 	Version        Kind = "version"
 	SearchDocument Kind = "search_document"
+	// Link is a card that was last written for another user.
+	Link Kind = "link"
 
-	// Ahead is a document or a card with a higher version than the source's. No repair touches it.
+	// Ahead is a document or a card with a higher version than the source's.
 	Ahead Kind = "ahead"
 
 	// These two are counted, and are not drift.
@@ -39,7 +41,7 @@ const (
 // The kinds that each projection can have.
 var (
 	IndexKinds = []Kind{Missing, Stale, Extra, Duplicate, WrongCompany, Ahead}
-	CardKinds  = []Kind{Name, Phone, Version, SearchDocument, Ahead}
+	CardKinds  = []Kind{Name, Phone, Version, SearchDocument, Link, Ahead}
 )
 
 // Finding is one difference. It holds no personal data.
@@ -48,6 +50,9 @@ type Finding struct {
 	// User is absent for a document whose _id is no UUID, since that could be any text.
 	User uuid.UUID `json:"user,omitzero"`
 	Card uuid.UUID `json:"card,omitzero"`
+
+	// edit marks a difference that no version tells of, and unrecorded a card that does not say whose version it has.
+	edit, unrecorded bool
 }
 
 func (f Finding) isDrift() bool { return f.Kind != conflict && f.Kind != unwritable }
@@ -72,6 +77,8 @@ type Report struct {
 	// Unconfirmed is the users who differ while their events may still be waiting, and Why names the obstacle.
 	Unconfirmed int    `json:"unconfirmed"`
 	Why         string `json:"why,omitempty"`
+	// Refused is why a repair has removed nothing and lowered no version on the source's word alone.
+	Refused string `json:"refused,omitempty"`
 	// Conflicts is the cards that wait for a phone number which another card holds.
 	Conflicts int `json:"conflicts"`
 	// Unwritable is the cards whose user has no first name or no valid phone in the source.

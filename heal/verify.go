@@ -1,12 +1,13 @@
-// Package heal compares the projections with the source, tells drift from
-// events in flight, and repairs through the sinks' own code.
+// Package heal compares the projections with the source and mends them.
 //
-// A walk over the source screens each page against the projections and keeps
-// only the ids that differ. Those are examined in batches of a bounded size.
+// Link checks, anomalies, the background pass, verify, resync and rebuild differ only in whom they name: mend.go is the one way to mend a user.
+// To find users to name, a walk over the source screens each page against a projection and keeps only the ids that differ.
 package heal
 
 import (
 	"context"
+	"slices"
+	"sync/atomic"
 	"time"
 	"uuid"
 
@@ -14,6 +15,8 @@ import (
 
 	"github.com/usersync/usersync/events"
 	"github.com/usersync/usersync/internal/identity"
+	"github.com/usersync/usersync/sinks"
+	"github.com/usersync/usersync/sinks/elastic"
 )
 
 const (
@@ -31,36 +34,111 @@ type Projection interface {
 	screen(ctx context.Context, page identity.Page, e *examination) error
 	// read returns a judge of what the projection holds now for the users.
 	read(ctx context.Context, users []uuid.UUID) (judge, error)
-	// repair writes the users anew, and reports whether a write was refused only for the time being.
-	repair(ctx context.Context, users []difference) (again bool, err error)
+	// place returns the routing that the user's row should have, and whether the user can be written at all.
+	place(u *events.User) (routing uuid.UUID, writable bool)
+	sink() (sinks.Sink, sinks.Batching)
+	// erases is set if a user whom the source lacks must go. Such a sink forgets its deletes, so a late write can undo one.
+	erases() bool
+	// hasEditors is set if people may change what usersync has written.
+	hasEditors() bool
+	// remove deletes records that stand for no user.
+	remove(ctx context.Context, strays []elastic.Copy) error
 }
 
 // judge compares what was read of a user with a snapshot from the source.
 type judge func(*events.User) []Finding
 
+// drift returns the findings that call for a write. Unless edits are to be undone, a
+// difference at an equal version counts only if it cannot be someone's edit, or the source's lack of a column.
+func drift(p Projection, findings []Finding, undoEdits bool, source *identity.Users) []Finding {
+	return slices.DeleteFunc(slices.Clone(findings), func(f Finding) bool {
+		return !f.isDrift() || f.edit && !undoEdits && (p.hasEditors() || source.IsPartial())
+	})
+}
+
+func excuses(findings []Finding) []Finding {
+	return slices.DeleteFunc(slices.Clone(findings), Finding.isDrift)
+}
+
 // Check is what to do with one projection.
 type Check struct {
 	Projection Projection
-	// CatchUp blocks until the processor has applied the events of every change
-	// made before the call, or returns why it has not. Nil counts every
-	// difference as drift, which suits an index that is mended at once.
-	CatchUp func(ctx context.Context) (obstacle string, err error)
-	Repair  bool
-	// Patience is how long to retry a repair that the marker of a manual delete blocks.
+	// Group is nil where every difference is drift and there are no rows to mind, which suits an index that is being built.
+	Group  Group
+	Cause  Cause
+	Repair bool
+	// Force follows the source however widely it disagrees with the stream. KeepAhead lowers no version even so.
+	Force, KeepAhead bool
+	// Patience is how long to retry a repair that the marker of a delete blocks.
 	Patience time.Duration
+	// mended, if set, is told how many users were mended outside their partitions.
+	mended func(users int)
 }
 
 // Run walks the source once and returns a report for each check. It calls
 // advance, from several goroutines, with the size of each page that is done.
 func Run(ctx context.Context, source *identity.Users, advance func(rows int), checks ...Check) ([]*Report, error) {
+	examinations, err := begin(ctx, source, checks)
+	if err != nil {
+		return nil, err
+	}
+	var users atomic.Int64
+	for stretch := (identity.Stretch{Size: pageSize, Pages: maxSuspects / pageSize}); ; {
+		stretch.After, err = walk(ctx, source, stretch, examinations, func(rows int) {
+			users.Add(int64(rows))
+			advance(rows)
+		})
+		if err != nil {
+			return nil, err
+		}
+		if stretch.After == uuid.Nil() {
+			return end(ctx, examinations, users.Load())
+		}
+		// Each look at the suspects costs a wait, so they are gathered.
+		if err := eachOf(ctx, examinations, func(ctx context.Context, e *examination) error {
+			if len(e.suspects) < maxSuspects/2 {
+				return nil
+			}
+			return e.examine(ctx)
+		}); err != nil {
+			return nil, err
+		}
+	}
+}
+
+// Resync is Run for the named users alone.
+func Resync(ctx context.Context, source *identity.Users, users []uuid.UUID, checks ...Check) ([]*Report, error) {
+	examinations, err := begin(ctx, source, checks)
+	if err != nil {
+		return nil, err
+	}
+	total, err := source.Count(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for _, e := range examinations {
+		e.report.Expected, e.report.Stored = int64(len(users)), int64(len(users))
+		for _, user := range users {
+			e.suspect(user)
+		}
+	}
+	return end(ctx, examinations, total)
+}
+
+func begin(ctx context.Context, source *identity.Users, checks []Check) ([]*examination, error) {
 	examinations := make([]*examination, len(checks))
 	for i, check := range checks {
 		if err := check.Projection.prepare(ctx); err != nil {
 			return nil, err
 		}
-		examinations[i] = &examination{Check: check, source: source, report: check.Projection.newReport(), suspects: map[uuid.UUID]struct{}{}}
+		examinations[i] = newExamination(check, source)
 	}
-	err := source.Walk(ctx, pageSize, workers, func(ctx context.Context, page identity.Page) error {
+	return examinations, nil
+}
+
+// walk screens a stretch of the source, and returns its last id, or uuid.Nil at the end.
+func walk(ctx context.Context, source *identity.Users, stretch identity.Stretch, examinations []*examination, advance func(rows int)) (uuid.UUID, error) {
+	return source.Walk(ctx, stretch, workers, func(ctx context.Context, page identity.Page) error {
 		for _, e := range examinations {
 			if err := e.Projection.screen(ctx, page, e); err != nil {
 				return err
@@ -69,14 +147,24 @@ func Run(ctx context.Context, source *identity.Users, advance func(rows int), ch
 		advance(len(page.Users))
 		return nil
 	})
-	if err != nil {
-		return nil, err
+}
+
+func end(ctx context.Context, examinations []*examination, users int64) (reports []*Report, _ error) {
+	for _, e := range examinations {
+		reports = append(reports, e.report)
 	}
-	reports := make([]*Report, len(checks))
+	return reports, eachOf(ctx, examinations, func(ctx context.Context, e *examination) error {
+		if err := e.examine(ctx); err != nil {
+			return err
+		}
+		return e.settleDisputes(ctx, users)
+	})
+}
+
+func eachOf(ctx context.Context, examinations []*examination, do func(context.Context, *examination) error) error {
 	group, ctx := errgroup.WithContext(ctx)
-	for i, e := range examinations {
-		reports[i] = e.report
-		group.Go(func() error { return e.examine(ctx) })
+	for _, e := range examinations {
+		group.Go(func() error { return do(ctx, e) })
 	}
-	return reports, group.Wait()
+	return group.Wait()
 }

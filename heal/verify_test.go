@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"testing"
+	"time"
 	"uuid"
 
 	"github.com/stretchr/testify/require"
@@ -28,6 +29,12 @@ func verify(s *sinktest.Site, check heal.Check) *heal.Report {
 	require.NoError(s.T, err)
 	return reports[0]
 }
+
+// group is replicas that have no rows, and call it to catch up.
+type group func() (obstacle string)
+
+func (g group) CatchUp(context.Context, time.Time) (string, error) { return g(), nil }
+func (group) Ask(context.Context, heal.Request) (string, error)    { return "", nil }
 
 func some(counts map[heal.Kind]int) map[heal.Kind]int {
 	maps.DeleteFunc(counts, func(_ heal.Kind, n int) bool { return n == 0 })
@@ -65,11 +72,11 @@ func TestADifferenceIsDriftOnlyOnceItsEventMustHaveBeenApplied(t *testing.T) {
 	s, u := sinktest.New(t), sinktest.NewUser()
 	s.AddCard(uuid.New(), u.ID, u.Phone)
 	s.Save(u)
-	stopped := verify(s, heal.Check{Projection: heal.Cards(s.Cards), CatchUp: func(context.Context) (string, error) { return "it is stopped", nil }})
+	stopped := verify(s, heal.Check{Projection: heal.Cards(s.Cards), Group: group(func() string { return "it is stopped" })})
 	require.Equal(t, []int{0, 1}, []int{stopped.Standing(), stopped.Unconfirmed})
-	running := verify(s, heal.Check{Projection: heal.Cards(s.Cards), CatchUp: func(context.Context) (string, error) {
+	running := verify(s, heal.Check{Projection: heal.Cards(s.Cards), Group: group(func() string {
 		s.Write(s.Cards, change(u, 0))
-		return "", nil
-	}})
+		return ""
+	})})
 	require.Equal(t, []int{0, 1}, []int{running.Standing(), running.InFlight})
 }

@@ -20,9 +20,10 @@ func CRM(group topology.Group, cards *crm.Sink) Projection {
 	return Projection{
 		Rules: CRMRules, Group: group, Sink: cards, Comparison: heal.Cards(cards),
 		Reference:  []Step{{cards.Tables(), cards.CreateReferenceTables}},
-		Migrations: []Step{{"version column, investor index and schema usersync", cards.Migrate}},
+		Migrations: []Step{{"the cards' two columns and their indexes, and schema usersync", cards.Migrate}},
 		Checks: [][]Step{{
 			{"CRM database: credentials, schema, row-level security and privileges", cards.Check},
+			{"CRM database: new links can be noticed", cards.CheckLinks},
 			{"CRM database: phones in E.164", cards.CheckPhones},
 		}},
 		Tasks: func(u Upkeep) []Task { return cardTasks(cards, u) },

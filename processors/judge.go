@@ -28,6 +28,9 @@ func judge(e *events.Event, routing uuid.UUID, at pipeline.Place, row *tables.Ro
 	case tables.Newer:
 		row.Advance(snapshot)
 	case tables.Reread:
+		if row.InDoubt() && at.Offset > row.Offset {
+			row.Advance(snapshot) // this record stands for the row from now on
+		}
 		row.MoveTo(routing) // a corrected mapping reads the same record differently
 	}
 	if verdict == tables.Reread || at.Redriven {

@@ -32,12 +32,6 @@ func (f WriteFunc) Write(ctx context.Context, batch []*Change) ([]Result, error)
 	return f(ctx, batch)
 }
 
-// Rechecker is a sink whose version guards forget, so that a very late write can undo a later one.
-type Rechecker interface {
-	// Recheck blocks until the sink agrees with the source of truth about the users.
-	Recheck(ctx context.Context, users []uuid.UUID) error
-}
-
 // Intent is what the table row says about how to write a snapshot.
 type Intent uint8
 
@@ -55,6 +49,9 @@ const (
 	Moved
 	// Unsure says that it may hold a copy under any routing.
 	Unsure
+	// Overwrite replaces what the sink holds at the same version, and Lower what it holds at a higher one. Only healing asks for them.
+	Overwrite
+	Lower
 )
 
 // Has reports whether any of the parts is set.

@@ -1,8 +1,11 @@
 package sinks
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"slices"
+	"uuid"
 
 	"github.com/usersync/usersync/events"
 )
@@ -53,4 +56,17 @@ func Deliver(ctx context.Context, sink Sink, batch []*Change, results []Result) 
 		}
 		return err
 	}, func(place int, fault *events.Fault) { results[place] = Result{Outcome: Failed, Fault: fault} })
+}
+
+// DeliverAll is Deliver for any number of changes, size at a time. It goes on past an outage, and returns the first, with each user's result.
+func DeliverAll(ctx context.Context, sink Sink, size int, changes []*Change) (_ map[uuid.UUID]Result, outage error) {
+	byUser := make(map[uuid.UUID]Result, len(changes))
+	for batch := range slices.Chunk(changes, size) {
+		results := make([]Result, len(batch))
+		outage = cmp.Or(outage, Deliver(ctx, sink, batch, results))
+		for i, c := range batch {
+			byUser[c.User.ID] = results[i]
+		}
+	}
+	return byUser, outage
 }

@@ -8,13 +8,16 @@ import (
 	"uuid"
 )
 
-// Format is the version of the row encoding:
+// Format is the newest version of the row encoding:
 //
 //	format, flags, message count, former count   one byte each
 //	Version, Offset                              uvarints
+//	Resets, Floor                                uvarints, from format 2
 //	Messages                                     8 bytes each, big-endian
 //	Routing, if flagged, then Former             16 bytes each
-const Format = 1
+//
+// A row that has never been reset is written in format 1.
+const Format = 2
 
 const (
 	flagDeleted = 1 << iota
@@ -30,19 +33,28 @@ const (
 // ErrDamagedRow is a record of the table topic that is no row.
 var ErrDamagedRow = errors.New("damaged table row: something other than usersync writes to the table topic")
 
-// Encode returns the row in the current Format.
+// numbers returns the fields that a format has as uvarints.
+func (r *Row) numbers(format byte) []*int64 {
+	return []*int64{&r.Version, &r.Offset, &r.Resets, &r.Floor}[:2*format]
+}
+
+// Encode returns the row in the oldest format that holds it.
 func (r *Row) Encode() []byte {
 	messages := r.Messages[:]
 	if end := slices.Index(messages, 0); end >= 0 {
 		messages = messages[:end]
 	}
 	data := make([]byte, headerSize, headerSize+8+len(messages)*digestSize+(1+len(r.Former))*idSize)
-	data[0], data[2], data[3] = Format, byte(len(messages)), byte(len(r.Former))
+	data[0], data[2], data[3] = 1, byte(len(messages)), byte(len(r.Former))
+	if r.Resets > 0 {
+		data[0] = 2
+	}
 	if r.Deleted {
 		data[1] |= flagDeleted
 	}
-	data = binary.AppendUvarint(data, uint64(r.Version))
-	data = binary.AppendUvarint(data, uint64(r.Offset))
+	for _, number := range r.numbers(data[0]) {
+		data = binary.AppendUvarint(data, uint64(*number))
+	}
 	for _, message := range messages {
 		data = binary.BigEndian.AppendUint64(data, message)
 	}
@@ -58,16 +70,16 @@ func (r *Row) Encode() []byte {
 
 // Decode reads a row.
 func (r *Row) Decode(data []byte) error {
-	if len(data) < headerSize {
+	if len(data) < headerSize || data[0] == 0 {
 		return ErrDamagedRow
 	}
-	if data[0] != Format {
-		return fmt.Errorf("table row has format %d and this release reads %d: run the release that wrote it, or a later one", data[0], Format)
+	if data[0] > Format {
+		return fmt.Errorf("table row has format %d and this release reads up to %d: run the release that wrote it, or a later one", data[0], Format)
 	}
-	flags, messages, former := data[1], int(data[2]), int(data[3])
+	format, flags, messages, former := data[0], data[1], int(data[2]), int(data[3])
 	*r = Row{Deleted: flags&flagDeleted != 0}
 	data = data[headerSize:]
-	for _, field := range [...]*int64{&r.Version, &r.Offset} {
+	for _, field := range r.numbers(format) {
 		value, size := binary.Uvarint(data)
 		if size <= 0 {
 			return ErrDamagedRow

@@ -11,6 +11,7 @@ import (
 	leveldberrors "github.com/syndtr/goleveldb/leveldb/errors"
 	"github.com/syndtr/goleveldb/leveldb/filter"
 	"github.com/syndtr/goleveldb/leveldb/opt"
+	"github.com/syndtr/goleveldb/leveldb/util"
 )
 
 // offsetKey cannot be a user's key, which has 16 bytes.
@@ -20,6 +21,8 @@ var offsetKey = []byte("offset")
 type Disk interface {
 	// Get returns nil for a user who has no row.
 	Get(user uuid.UUID) ([]byte, error)
+	// Users returns up to limit users who have a row, in order, starting after the given one.
+	Users(after uuid.UUID, limit int) ([]uuid.UUID, error)
 	// Write stores the entries, which are in key order, and the offset, all or nothing. An entry with no row deletes it.
 	Write(entries []Entry, offset int64) error
 	Close() error
@@ -106,6 +109,17 @@ func (d disk) Get(user uuid.UUID) ([]byte, error) {
 		return nil, nil
 	}
 	return row, err
+}
+
+func (d disk) Users(after uuid.UUID, limit int) (users []uuid.UUID, _ error) {
+	keys := d.db.NewIterator(&util.Range{Start: append(after[:], 0)}, &opt.ReadOptions{DontFillCache: true})
+	defer keys.Release()
+	for len(users) < limit && keys.Next() {
+		if len(keys.Key()) == idSize {
+			users = append(users, uuid.UUID(keys.Key()))
+		}
+	}
+	return users, keys.Error()
 }
 
 func (d disk) Write(entries []Entry, offset int64) error {

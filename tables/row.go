@@ -29,6 +29,8 @@ type Row struct {
 	// Former is shared between copies of the row, and never changed in place.
 	Routing uuid.UUID
 	Former  []uuid.UUID
+	// Resets counts how often healing has set the row back. The records before offset Floor are those that it overruled.
+	Resets, Floor int64 `json:",omitzero"`
 }
 
 // Snapshot is what the rules need to know of an event.
@@ -65,9 +67,9 @@ func (r *Row) Exists() bool { return r.Version > 0 || r.Deleted }
 // Judge compares a snapshot with the row.
 func (r *Row) Judge(s Snapshot) Verdict {
 	switch {
-	case r.Deleted && (s.Version <= r.Version || s.Offset <= r.Offset):
+	case s.Offset < r.Floor, r.Deleted && (s.Version <= r.Version || s.Offset <= r.Offset):
 		return Stale
-	case s.Version == r.Version && (s.Offset <= r.Offset || s.Redriven):
+	case s.Version == r.Version && (s.Offset <= r.Offset || s.Redriven || r.InDoubt()):
 		return Reread
 	case !s.Redriven && slices.Contains(r.Messages[:], digest(s.MessageID)):
 		return Duplicate
@@ -101,7 +103,7 @@ func (r *Row) InDoubt() bool { return r.Messages[0] == 0 }
 // if a later snapshot has overtaken it. The row stays, with its Version, so
 // that no late snapshot brings the user back.
 func (r *Row) Erase(offset int64) bool {
-	if offset < r.Offset {
+	if offset < max(r.Offset, r.Floor) {
 		return false
 	}
 	r.Offset, r.Deleted = offset, true
@@ -109,9 +111,31 @@ func (r *Row) Erase(offset int64) bool {
 	return true
 }
 
+// Overrule sets the row to what the source of truth has, in a partition whose next record has that offset.
+// Version 0 is a user whom the source lacks. No replay undoes it.
+func (r *Row) Overrule(version int64, routing uuid.UUID, next int64) {
+	if 0 < version && version <= r.Version || next <= r.Offset {
+		r.Resets, r.Floor = r.Resets+1, next
+	}
+	r.Version, r.Offset, r.Deleted = cmp.Or(version, r.Version), next-1, version == 0
+	r.MoveTo(routing)
+	r.Doubt()
+}
+
+// ForgetOffset makes the row fit for a source topic that starts again.
+func (r *Row) ForgetOffset() {
+	r.Resets, r.Floor, r.Offset = r.Resets+1, 0, -1
+	r.Doubt()
+}
+
 // Compare orders two rows of one user by age, older first.
 func (r *Row) Compare(other *Row) int {
-	return cmp.Or(cmp.Compare(r.Version, other.Version), cmp.Compare(r.Offset, other.Offset))
+	return cmp.Or(cmp.Compare(r.Resets, other.Resets), cmp.Compare(r.Version, other.Version), cmp.Compare(r.Offset, other.Offset))
+}
+
+// Equal reports whether the rows say the same.
+func (r *Row) Equal(other *Row) bool {
+	return r.Compare(other) == 0 && r.Deleted == other.Deleted && r.Routing == other.Routing && r.Messages == other.Messages
 }
 
 // MoveTo makes the routing the row's, and its present one a former one.

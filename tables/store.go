@@ -78,6 +78,25 @@ func (s *Store) get(user uuid.UUID) (row Row, err error) {
 	return row, err
 }
 
+// Users returns up to limit users who have a row, in order, starting after the given one.
+func (s *Store) Users(after uuid.UUID, limit int) ([]uuid.UUID, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	users, err := s.disk.Users(after, limit)
+	last := uuid.Max()
+	if len(users) == limit {
+		last = users[limit-1]
+	}
+	for user, c := range s.cache {
+		if c.stage != saved && user.Compare(after) > 0 && user.Compare(last) <= 0 {
+			users = append(users, user)
+		}
+	}
+	slices.SortFunc(users, uuid.UUID.Compare)
+	users = slices.Compact(users)
+	return users[:min(len(users), limit)], err
+}
+
 // Put changes the user's row in memory.
 func (s *Store) Put(user uuid.UUID, row Row) {
 	s.mu.Lock()

@@ -58,7 +58,7 @@ func (c *Cluster) DeadLetters(ctx context.Context, g Group, decoder *events.Rule
 			partition: message.Partition, offset: message.Offset,
 		}
 	})
-	if err != nil {
+	if err != nil || len(latest) == 0 {
 		return nil, err
 	}
 	err = c.scanTopic(ctx, g.Redrive(), nil, func(message *sarama.ConsumerMessage) {

@@ -12,13 +12,14 @@ import (
 	"github.com/usersync/usersync/events"
 )
 
-// fetchBytes is the size of one fetch outside a group. The broker sends a larger batch whole.
-const fetchBytes = 512 << 10
+// fetchBytes is the most that one fetch outside a group asks for, at usualBytes a record. The broker sends a larger batch whole.
+const fetchBytes, usualBytes = 512 << 10, 1 << 10
 
-// fetch returns what one request brings of a partition's committed records, from an offset on.
+// fetch returns what one request brings of a partition's committed records, from an offset on, if need be as far as last.
 // There are no others before next, which is the offset itself if the partition ends there.
-func (c *Cluster) fetch(ctx context.Context, topic string, partition int32, offset int64) (messages []*sarama.ConsumerMessage, next int64, err error) {
-	block, err := await(ctx, func() (*sarama.FetchResponseBlock, error) { return c.fetchBlock(topic, partition, offset) })
+func (c *Cluster) fetch(ctx context.Context, topic string, partition int32, offset, last int64) (messages []*sarama.ConsumerMessage, next int64, err error) {
+	size := int32(min(last-offset+1, fetchBytes/usualBytes) * usualBytes)
+	block, err := await(ctx, func() (*sarama.FetchResponseBlock, error) { return c.fetchBlock(topic, partition, offset, size) })
 	if err != nil {
 		return nil, offset, fmt.Errorf("read %s/%d: %w", topic, partition, explainRefusal(err))
 	}
@@ -61,14 +62,14 @@ func appendMessages(messages []*sarama.ConsumerMessage, batch *sarama.RecordBatc
 }
 
 // fetchBlock leaves the client ready for another try after a failure.
-func (c *Cluster) fetchBlock(topic string, partition int32, offset int64) (*sarama.FetchResponseBlock, error) {
+func (c *Cluster) fetchBlock(topic string, partition int32, offset int64, size int32) (*sarama.FetchResponseBlock, error) {
 	leader, err := c.client.Leader(topic, partition)
 	if err != nil {
 		return nil, err
 	}
 	// Version 10 is the first that may carry zstd.
-	request := &sarama.FetchRequest{Version: 10, SessionEpoch: -1, MaxBytes: fetchBytes, Isolation: sarama.ReadCommitted}
-	request.AddBlock(topic, partition, offset, fetchBytes, -1)
+	request := &sarama.FetchRequest{Version: 10, SessionEpoch: -1, MaxBytes: size, Isolation: sarama.ReadCommitted}
+	request.AddBlock(topic, partition, offset, size, -1)
 	response, err := leader.Fetch(request)
 	if err != nil {
 		return nil, errors.Join(err, leader.Close(), c.client.RefreshMetadata(topic))

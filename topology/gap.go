@@ -1,6 +1,7 @@
 package topology
 
 import (
+	"errors"
 	"fmt"
 	"time"
 
@@ -13,7 +14,17 @@ import (
 // gapAlarm is how long a gap is reported, unless a replay clears it sooner.
 const gapAlarm = 24 * time.Hour
 
-const gapFormat = "gap/1 %d %d %d"
+// The formats of a gap without a Cause, and with one.
+const (
+	gapFormat1 = "gap/1 %d %d %d"
+	gapFormat2 = "gap/2 %d %d %d %s"
+)
+
+// The causes of a gap whose start is unknown.
+const (
+	recreated = "recreated"
+	expired   = "expired"
+)
 
 // Gap is a jump of a group's position, from its committed offset to the oldest
 // that the topic still had. It is kept in the commit's metadata, so that it
@@ -22,15 +33,21 @@ type Gap struct {
 	From  int64     `json:"from"`
 	To    int64     `json:"to"`
 	Found time.Time `json:"found"`
+	Cause string    `json:"cause,omitempty"`
 }
 
 // Err describes the gap and how to mend it.
 func (g *Gap) Err() error {
 	cause := fmt.Errorf("gap: offsets %d to %d were deleted before they were read", g.From, g.To-1)
-	if g.To < g.From {
+	switch {
+	case g.Cause == recreated:
+		cause = errors.New("gap: the topic was deleted and created again, with any records that had not been read")
+	case g.Cause == expired:
+		cause = fmt.Errorf("gap: the group's offsets had expired, and the records before %d were deleted, read or not", g.To)
+	case g.To < g.From:
 		cause = fmt.Errorf("gap: the committed offset %d was past the end of the topic, which was truncated or recreated", g.From)
 	}
-	return remedy.With(cause, "run `usersync verify --repair`, or `usersync rebuild` for a search index that has missed much")
+	return remedy.With(cause, "a background pass mends that at once, as `usersync verify --repair` or `usersync rebuild` would")
 }
 
 // current returns the gap while its alarm lasts, and otherwise nil.
@@ -45,7 +62,10 @@ func (g *Gap) metadata() string {
 	if g.current() == nil {
 		return ""
 	}
-	return fmt.Sprintf(gapFormat, g.From, g.To, g.Found.Unix())
+	if g.Cause != "" {
+		return fmt.Sprintf(gapFormat2, g.From, g.To, g.Found.Unix(), g.Cause)
+	}
+	return fmt.Sprintf(gapFormat1, g.From, g.To, g.Found.Unix())
 }
 
 func gapIn(metadata string) *Gap {
@@ -53,8 +73,10 @@ func gapIn(metadata string) *Gap {
 		g     Gap
 		found int64
 	)
-	if _, err := fmt.Sscanf(metadata, gapFormat, &g.From, &g.To, &found); err != nil {
-		return nil
+	if _, err := fmt.Sscanf(metadata, gapFormat1, &g.From, &g.To, &found); err != nil {
+		if _, err := fmt.Sscanf(metadata, gapFormat2, &g.From, &g.To, &found, &g.Cause); err != nil {
+			return nil
+		}
 	}
 	g.Found = time.Unix(found, 0).UTC()
 	return g.current()
@@ -70,18 +92,24 @@ func (p *partition) seek(input pipeline.Input, claim sarama.ConsumerGroupClaim) 
 			return err
 		}
 	}
-	if commit := s.committed.GetBlock(topic, p.id); commit != nil && commit.Offset >= 0 {
+	line := p.pipeline.Load()
+	switch commit := s.committed.GetBlock(topic, p.id); {
+	case p.claims[input].gap.Load() != nil: // takeOver has found one
+	case commit != nil && commit.Offset >= 0:
 		if p.claims[input].gap.Store(gapIn(commit.Metadata)); claim.InitialOffset() == sarama.OffsetOldest {
-			s.ResetOffset(topic, p.id, start, p.noteGap(input, commit.Offset, start).metadata()) // a mark moves only forward
+			s.ResetOffset(topic, p.id, start, p.noteGap(input, Gap{From: commit.Offset, To: start}).metadata()) // a mark moves only forward
 		}
+	case input == pipeline.Source && start > 0 && line.Table.Offset() >= 0:
+		p.noteGap(input, Gap{Cause: expired, To: start}) // the table shows that the group has run before
 	}
-	p.pipeline.Load().Skip(input, start)
+	line.Skip(input, start)
 	return nil
 }
 
-func (p *partition) noteGap(input pipeline.Input, from, to int64) *Gap {
-	m, gap := p.session.member, &Gap{From: from, To: to, Found: time.Now().UTC()}
+func (p *partition) noteGap(input pipeline.Input, gap Gap) *Gap {
+	m := p.session.member
+	gap.Found = time.Now().UTC()
 	m.recorder.Log.Error("records lost to retention", "topic", m.Group.topic(input), "partition", p.id, "error", gap.Err())
-	p.claims[input].gap.Store(gap)
-	return gap
+	p.claims[input].gap.Store(&gap)
+	return &gap
 }

@@ -37,18 +37,18 @@ func (m *member) newProcessor() (*goka.Processor, error) {
 		}),
 		goka.WithTopicManagerBuilder(goka.TopicManagerBuilderWithConfig(allTopics, topics)),
 		goka.WithConsumerSaramaBuilder(func(brokers []string, _ string) (sarama.Consumer, error) {
-			return sarama.NewConsumer(brokers, scaleFetches(kafka.config(), m.partitions))
+			return sarama.NewConsumer(brokers, scaleFetches(kafka.config(), m.table.partitions))
 		}),
 		goka.WithProducerBuilder(func([]string, string, func() hash.Hash32) (goka.Producer, error) { return noProducer{}, nil }),
 		goka.WithConsumerGroupBuilder(func(brokers []string, group, _ string) (sarama.ConsumerGroup, error) {
-			inner, err := sarama.NewConsumerGroup(brokers, group, scaleFetches(kafka.groupConfig(m.settings.SessionTimeout), m.partitions))
+			inner, err := sarama.NewConsumerGroup(brokers, group, scaleFetches(kafka.groupConfig(m.settings.SessionTimeout), m.table.partitions))
 			return &consumerGroup{ConsumerGroup: inner, member: m}, err
 		}),
 	)
 }
 
 // channelSize is how many records may wait at each step between sarama and goka's callback.
-func (m *member) channelSize() int { return scale(256, m.partitions) }
+func (m *member) channelSize() int { return scale(256, m.table.partitions) }
 
 // CallbackPanic is in the error, and so in the log, when goka has caught a panic in its callback. The processor then starts afresh.
 const CallbackPanic = "panic in callback"

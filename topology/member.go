@@ -13,24 +13,21 @@ import (
 // member is the life of one goka processor, with its connections.
 type member struct {
 	*Runner
-	// shutdown ends a while after the runner is told to stop.
-	shutdown context.Context
-	cluster  *Cluster
+	cluster *Cluster
 	// heartbeats carries only the lease's heartbeats, which must wait behind nothing.
 	heartbeats    sarama.Client
 	letters, rows *publisher
 	tableDir      string
-	// partitions is how many the topic has.
-	partitions int
-	goka       *goka.Processor
+	table         topicIdentity
+	goka          *goka.Processor
 	// cause is why the last generation failed. goka would list it after every error of its closing.
 	cause error
 
 	session atomic.Pointer[session]
 }
 
-func newMember(ctx, shutdown context.Context, r *Runner, state *stateDir) (_ *member, err error) {
-	m := &member{Runner: r, shutdown: shutdown}
+func newMember(ctx context.Context, r *Runner, state *stateDir) (_ *member, err error) {
+	m := &member{Runner: r}
 	kafka := r.settings.Kafka
 	if m.cluster, err = kafka.Connect(ctx); err != nil {
 		return nil, err
@@ -40,14 +37,13 @@ func newMember(ctx, shutdown context.Context, r *Runner, state *stateDir) (_ *me
 			m.close()
 		}
 	}()
-	if err := m.cluster.CheckTopics(r.Group); err != nil {
+	if err := m.checkTopics(); err != nil {
 		return nil, err
 	}
-	table, err := m.cluster.describe(r.Group.Table())
-	if err != nil {
+	if m.table, err = m.cluster.identify(r.Group.Table()); err != nil {
 		return nil, err
 	}
-	if m.tableDir, err = state.forTopic(table.Uuid); err != nil {
+	if m.tableDir, err = state.forTopic(m.table.id); err != nil {
 		return nil, err
 	}
 	if m.letters, err = m.cluster.newPublisher(r.Group.DeadLetters()); err != nil {
@@ -62,9 +58,30 @@ func newMember(ctx, shutdown context.Context, r *Runner, state *stateDir) (_ *me
 		return nil, err
 	}
 
-	m.partitions = len(table.Partitions)
 	m.goka, err = m.newProcessor()
 	return m, err
+}
+
+// checkTopics does what `migrate` would for a group that has run before and has lost a topic, or whose source has gained partitions.
+func (m *member) checkTopics() error {
+	unfit := m.cluster.CheckTopics(m.Group)
+	if !errors.Is(unfit, ErrTopics) {
+		return unfit
+	}
+	source, err := m.cluster.describeSource(m.Group)
+	if err != nil {
+		return err
+	}
+	if commits, err := m.cluster.committed(m.Group); err != nil || len(commits.Blocks) == 0 {
+		return cmp.Or(err, unfit)
+	}
+	policy := TopicPolicy{Replication: int16(len(source.Partitions[0].Replicas)), DeadLetterRetention: DefaultLetterRetention}
+	if err := m.cluster.CreateTopics(m.Group, policy); err != nil {
+		m.recorder.Log.Warn("the group's topics could not be mended", "error", err)
+		return m.cluster.CheckTopics(m.Group) // another replica may have been first
+	}
+	m.recorder.Log.Warn("the group's topics were created or extended", "cause", unfit)
+	return nil
 }
 
 func (m *member) run(ctx context.Context) error {

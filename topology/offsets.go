@@ -36,6 +36,8 @@ type PartitionState struct {
 	// Owner is a member, or empty.
 	Owner string `json:"owner"`
 	Gap   *Gap   `json:"gap,omitempty"`
+	// Note is what its owners have given Owned.SetNote.
+	Note []byte `json:"-"`
 	// Stalled is set by a running replica; see stalls.observe.
 	Stalled bool `json:"stalled,omitzero"`
 }
@@ -72,6 +74,7 @@ func (c *Cluster) groupState(g Group) (GroupState, error) {
 		if commit := commits.GetBlock(g.Source, p.Partition); commit != nil {
 			p.Committed, p.Gap = commit.Offset, gapIn(commit.Metadata)
 		}
+		p.Note = stateIn(commits.GetBlock(g.Redrive(), p.Partition)).Note
 		if p.Committed >= 0 && p.Committed != p.Position() {
 			p.Gap = &Gap{From: p.Committed, To: p.Start, Found: time.Now().UTC()}
 		}

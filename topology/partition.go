@@ -25,6 +25,7 @@ type partition struct {
 	id      int32
 	session *session
 	claims  [2]claim // by pipeline.Input
+	marks   marks
 	// pipeline is nil until goka has asked for the table's store.
 	pipeline atomic.Pointer[pipeline.Pipeline]
 }
@@ -39,7 +40,7 @@ type claim struct {
 }
 
 func newPartition(s *session, id int32) *partition {
-	p := &partition{id: id, session: s}
+	p := &partition{id: id, session: s, marks: marks{offset: -1}}
 	for i := range p.claims {
 		// Room for all that goka's channels and goroutines can hold, so that the relay blocks in one place.
 		p.claims[i].relayed = make(chan *sarama.ConsumerMessage, 2*s.member.channelSize()+8)
@@ -59,7 +60,8 @@ func (p *partition) open() (*tables.Store, error) {
 		return nil, err
 	}
 	p.pipeline.Store(pipeline.New(pipeline.Config{
-		Topics: [...]string{m.Group.Source, m.Group.Redrive()}, Partition: p.id, Decoder: m.settings.Decoder, Rules: m.Rules,
+		Topics: [...]string{m.Group.Source, m.Group.Redrive()}, Partition: p.id, Grown: p.session.hasGrown(),
+		Decoder: m.settings.Decoder, Rules: m.Rules,
 		Log: p, Table: store, Sink: p.session.sink, Recorder: m.recorder, Backoff: m.settings.Backoff,
 		Limits: pipeline.Limits{Batch: scale(m.Rules.Batching.Size, owned), Buffer: max(1, m.settings.Buffer/owned), Backlog: max(backlogUsers, m.settings.Buffer) / owned},
 	}))
@@ -87,7 +89,7 @@ func (p *partition) skipUndelivered(input pipeline.Input, from sarama.ConsumerGr
 		next := line.Position(input)
 		for idle := next == before && len(p.claims[input].relayed) == 0; idle && next < from.HighWaterMarkOffset(); {
 			// A failure shows as a stall, if it lasts.
-			messages, reached, err := p.session.member.cluster.fetch(ctx, from.Topic(), p.id, next)
+			messages, reached, err := p.session.member.cluster.fetch(ctx, from.Topic(), p.id, next, from.HighWaterMarkOffset())
 			if idle = err == nil && len(messages) == 0 && reached > next; idle {
 				next = reached
 				line.Skip(input, next)
@@ -98,12 +100,12 @@ func (p *partition) skipUndelivered(input pipeline.Input, from sarama.ConsumerGr
 }
 
 // Fetch implements pipeline.Log. Records that retention has taken are a gap.
-func (p *partition) Fetch(ctx context.Context, input pipeline.Input, offset int64) ([]pipeline.Record, int64, error) {
+func (p *partition) Fetch(ctx context.Context, input pipeline.Input, offset, last int64) ([]pipeline.Record, int64, error) {
 	cluster, topic := p.session.member.cluster, p.session.member.Group.topic(input)
-	messages, next, err := cluster.fetch(ctx, topic, p.id, offset)
+	messages, next, err := cluster.fetch(ctx, topic, p.id, offset, last)
 	if errors.Is(err, sarama.ErrOffsetOutOfRange) {
-		if next, err = cluster.client.GetOffset(topic, p.id, sarama.OffsetOldest); next > offset {
-			p.noteGap(input, offset, next)
+		if next, err = cluster.client.GetOffset(topic, p.id, sarama.OffsetOldest); next > offset && offset >= p.pipeline.Load().Finished() {
+			p.noteGap(input, Gap{From: offset, To: next})
 		}
 	}
 	if err == nil && next <= offset {
@@ -149,9 +151,4 @@ func (p *partition) AppendLetters(ctx context.Context, letters []sinks.Letter) e
 	ctx, stop := afterGrace(ctx, writeGrace)
 	defer stop()
 	return m.letters.postLetters(ctx, m.Group.DeadLetters(), p.id, letters)
-}
-
-// Commit implements pipeline.Log. sarama sends the mark soon, and the broker takes it only from the partition's owner.
-func (p *partition) Commit(input pipeline.Input, offset int64) {
-	p.session.MarkOffset(p.session.member.Group.topic(input), p.id, offset, p.claims[input].gap.Load().metadata())
 }

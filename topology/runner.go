@@ -4,10 +4,8 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"sync"
 	"sync/atomic"
 	"time"
-	"uuid"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"go.opentelemetry.io/otel/trace"
@@ -61,8 +59,8 @@ type Runner struct {
 	recorder *telemetry.Recorder
 	health   health
 
-	member   atomic.Pointer[member]
-	rechecks sync.WaitGroup
+	member    atomic.Pointer[member]
+	uncertain userSet
 }
 
 // NewRunner registers the projection's metrics. It connects to nothing yet.
@@ -88,8 +86,7 @@ func (r *Runner) Run(ctx context.Context) error {
 	defer giveUp()
 	_, err = await(shutdown, func() (struct{}, error) {
 		defer state.release()
-		defer r.rechecks.Wait()
-		return struct{}{}, r.supervise(ctx, shutdown, state)
+		return struct{}{}, r.supervise(ctx, state)
 	})
 	if ctx.Err() != nil {
 		return nil
@@ -97,12 +94,12 @@ func (r *Runner) Run(ctx context.Context) error {
 	return err
 }
 
-func (r *Runner) supervise(ctx, shutdown context.Context, state *stateDir) error {
+func (r *Runner) supervise(ctx context.Context, state *stateDir) error {
 	pauses := sinks.Backoff{Min: min(r.settings.Backoff.Min, maxRestartPause), Max: min(r.settings.Backoff.Max, maxRestartPause)}
 	var started bool
 	var fatal error
 	_ = pauses.Retry(ctx, func() error {
-		m, err := newMember(ctx, shutdown, r, state)
+		m, err := newMember(ctx, r, state)
 		if !started && errors.Is(err, ErrTopics) {
 			fatal = err
 			return nil
@@ -122,31 +119,6 @@ func (r *Runner) supervise(ctx, shutdown context.Context, state *stateDir) error
 		r.recorder.Restarting(cause, pause)
 	})
 	return fatal
-}
-
-// recheck has the sink compare with the source the users of a write that may
-// have landed after another replica's later ones. It does so twice, since a
-// request that was given up can still be on its way.
-func (r *Runner) recheck(ctx context.Context, users []uuid.UUID) {
-	sink, ok := r.Sink.(sinks.Rechecker)
-	if !ok {
-		return
-	}
-	r.recorder.Log.Warn("the session may have lapsed during a write; rechecking its users against the source", "users", len(users))
-	r.rechecks.Go(func() {
-		for _, delay := range [...]time.Duration{0, stopTimeout / 2} {
-			time.Sleep(delay)
-			err := r.settings.Backoff.Retry(ctx, func() error {
-				ctx, cancel := context.WithTimeout(ctx, r.settings.WriteTimeout)
-				defer cancel()
-				return sink.Recheck(ctx, users)
-			}, func(cause error, _ time.Duration) { r.recorder.Log.Warn("recheck failed", "error", cause) })
-			if err != nil {
-				r.recorder.Log.Error("stopped before the recheck was done; run `usersync verify --repair`")
-				return
-			}
-		}
-	})
 }
 
 // afterGrace returns a context that ends a while after ctx does.

@@ -90,7 +90,7 @@ func (c *Cluster) scanTopic(ctx context.Context, topic string, skip map[int32]bo
 func (c *Cluster) scan(ctx context.Context, topic string, partition int32, from, to int64, visit func(*sarama.ConsumerMessage)) error {
 	for from < to {
 		messages, err := backoff.Retry(ctx, func() ([]*sarama.ConsumerMessage, error) {
-			messages, next, err := c.fetch(ctx, topic, partition, from)
+			messages, next, err := c.fetch(ctx, topic, partition, from, to)
 			switch {
 			case errors.Is(err, sarama.ErrOffsetOutOfRange) || remedy.Has(err):
 				return nil, backoff.Permanent(err)

@@ -9,6 +9,8 @@ import (
 
 	"github.com/IBM/sarama"
 
+	"github.com/usersync/usersync/events"
+	"github.com/usersync/usersync/internal/pause"
 	"github.com/usersync/usersync/sinks"
 )
 
@@ -28,6 +30,7 @@ type session struct {
 	lease      lease
 	sink       sinks.Sink
 	partitions map[int32]*partition
+	source     topicIdentity
 	committed  *sarama.OffsetFetchResponse
 	recovered  atomic.Bool
 	pipelines  sync.WaitGroup
@@ -61,6 +64,9 @@ func (s *session) Setup(inner sarama.ConsumerGroupSession) (err error) {
 		}
 		return m.cluster.committed(m.Group)
 	})
+	if err == nil {
+		s.source, err = await(s.Context(), func() (topicIdentity, error) { return m.cluster.identify(m.Group.Source) })
+	}
 	if s.Context().Err() != nil {
 		return nil // the next rebalance has begun, and sarama starts no claim
 	}
@@ -72,6 +78,11 @@ func (s *session) Setup(inner sarama.ConsumerGroupSession) (err error) {
 
 	go s.keepLease()
 	err = s.goka.Setup(gokaSession{inner})
+	for _, p := range s.partitions {
+		if err == nil && s.Context().Err() == nil {
+			err = p.takeOver(s.Context())
+		}
+	}
 	if s.Context().Err() != nil {
 		return nil // goka has cut the recovery short
 	}
@@ -81,6 +92,7 @@ func (s *session) Setup(inner sarama.ConsumerGroupSession) (err error) {
 	for _, p := range s.partitions {
 		s.pipelines.Go(func() { p.pipeline.Load().Run(s.Context()) })
 	}
+	go pause.Every(s.Context(), 2*watchInterval, s.checkTopics)
 	s.recovered.Store(true)
 	m.health.failed(nil)
 	return nil
@@ -93,8 +105,8 @@ func (s *session) ConsumeClaim(_ sarama.ConsumerGroupSession, claim sarama.Consu
 		return errors.New("the group's topics have different numbers of partitions")
 	}
 	input := s.member.Group.input(claim.Topic())
-	if p.pipeline.Load() == nil {
-		return nil // the session ended before goka had opened the table
+	if !s.recovered.Load() {
+		return nil // the session ended during its Setup
 	}
 	if err := p.seek(input, claim); err != nil {
 		return err
@@ -122,8 +134,8 @@ func (s *session) write(ctx context.Context, batch []*sinks.Change) ([]sinks.Res
 	ctx, cancel := context.WithTimeout(ctx, m.settings.WriteTimeout)
 	defer cancel()
 	results, err := m.recorder.Write(ctx, m.Sink, batch)
-	if s.lease.expired(time.Now()) {
-		m.recheck(m.shutdown, sinks.Users(batch))
+	if _, refused := errors.AsType[*events.Fault](err); err != nil && !refused || s.lease.expired(time.Now()) {
+		m.uncertain.add(sinks.Users(batch))
 	}
 	return results, err
 }

@@ -7,7 +7,6 @@ import (
 	"path/filepath"
 	"strconv"
 
-	"github.com/IBM/sarama"
 	"github.com/gofrs/flock"
 
 	"github.com/usersync/usersync/internal/remedy"
@@ -43,8 +42,7 @@ func (d *stateDir) release() { _ = d.lock.Unlock() }
 
 // forTopic returns the directory for this incarnation of the table topic, and
 // removes those of earlier ones, whose rows would pass for current.
-func (d *stateDir) forTopic(id sarama.Uuid) (string, error) {
-	name := fmt.Sprintf("%x", id[:])
+func (d *stateDir) forTopic(name string) (string, error) {
 	entries, err := os.ReadDir(d.path)
 	if errors.Is(err, os.ErrNotExist) {
 		err = os.MkdirAll(d.path, 0o700)

@@ -17,6 +17,9 @@ const sourcePartitions = 6
 // ErrTopics marks topics that are missing or set up in a way that would lose state.
 var ErrTopics = errors.New("wrong topics")
 
+// DefaultLetterRetention is that of a dead letter topic which a replica creates.
+const DefaultLetterRetention = 30 * 24 * time.Hour
+
 // TopicPolicy is how usersync creates topics.
 type TopicPolicy struct {
 	// Replication 0 means three replicas, or one on each broker of a smaller cluster.

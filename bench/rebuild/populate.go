@@ -27,8 +27,8 @@ from parts, generate_series(1, $1::int) n, lateral (select hashint4(n) & 2147483
 
 const insertCards = `
 with card as (
-    insert into crm.clients (tenant_id, investor_user_id, first_name, middle_name, last_name, phone_number, identity_user_version)
-    select company_id, id, first_name, middle_name, last_name, phone_number, version from identity.users limit $1::int
+    insert into crm.clients (tenant_id, investor_user_id, first_name, middle_name, last_name, phone_number, identity_user_version, identity_synced_user_id)
+    select company_id, id, first_name, middle_name, last_name, phone_number, version, id from identity.users limit $1::int
     returning *
 )
 insert into crm.client_search_documents (client_id, tenant_id, full_name, phone_digits)
@@ -57,10 +57,11 @@ func populate(ctx context.Context, dsn string, users, cards int) (*bulks, error)
 	if err != nil {
 		return nil, err
 	}
-	return prepared, identity.NewUsers(pool, host.Table{Name: "identity.users"}, host.Access{}, rules).Walk(ctx, bulkSize, 1, func(_ context.Context, page identity.Page) error {
+	_, err = identity.NewUsers(pool, host.Table{Name: "identity.users"}, host.Access{}, rules).Walk(ctx, identity.Stretch{Size: bulkSize}, 1, func(_ context.Context, page identity.Page) error {
 		if len(page.Users) == 0 {
 			return nil
 		}
 		return prepared.add(page.Users)
 	})
+	return prepared, err
 }

@@ -50,18 +50,13 @@ func (e *examination) check(ctx context.Context, name string, run job) bool {
 		e.Checks = append(e.Checks, finding{Check: name, OK: true})
 		return true
 	}
-	if unchecked, ok := errors.AsType[notChecked](err); ok {
+	if unchecked, ok := errors.AsType[remedy.NotChecked](err); ok {
 		e.Checks = append(e.Checks, finding{Check: name, OK: true, NotChecked: string(unchecked)})
 		return true
 	}
 	e.Checks, e.OK = append(e.Checks, failures(name, unjoin(err)...)...), false
 	return false
 }
-
-// notChecked is why a check had nothing to look at.
-type notChecked string
-
-func (n notChecked) Error() string { return string(n) }
 
 // unjoin returns the errors that err joins, however deep, or err alone.
 func unjoin(err error) (all []error) {
@@ -138,7 +133,7 @@ func examineEvents(ctx context.Context, cluster *topology.Cluster, topic string,
 		return err
 	}
 	if len(records) == 0 {
-		return notChecked("it has no records")
+		return remedy.NotChecked("it has no records")
 	}
 	for _, record := range records {
 		sample.Add(record)

@@ -54,6 +54,7 @@ type cli struct {
 	Status     statusCmd     `cmd:"" help:"Show lag, dead letters, phone conflicts and the alias."`
 	Search     searchCmd     `cmd:"" help:"Search a company's people."`
 	Verify     verifyCmd     `cmd:"" help:"Compare both projections with the source, and repair them."`
+	Resync     resyncCmd     `cmd:"" help:"Make some users right now, beside running replicas."`
 	Rebuild    rebuildCmd    `cmd:"" help:"Rebuild the search index from the source, with no downtime."`
 	Replay     replayCmd     `cmd:"" help:"Move a stopped processor back in the topic."`
 	DLQ        dlqCmd        `cmd:"" name:"dlq" help:"List and redrive dead letters."`

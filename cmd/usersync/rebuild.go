@@ -48,7 +48,7 @@ func (c *rebuildCmd) Run(ctx context.Context, p *problems, line *kong.Context) e
 	host, _ := os.Hostname()
 	source, log := c.users(ctx, p, &c.eventSettings), c.logger(p)
 	job := rebuild.Job{
-		Index: c.index(p, source), Source: source, Window: c.RollbackWindow,
+		Index: c.index(p, source), Source: source, Window: c.RollbackWindow, AllowShrink: c.AllowShrink,
 		// Containers share host names and process ids.
 		Owner:  fmt.Sprintf("%s-%d-%s", host, os.Getpid(), strings.ToLower(rand.Text()[:6])),
 		Shards: c.ESShards,

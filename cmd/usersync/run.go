@@ -13,7 +13,9 @@ import (
 	"go.opentelemetry.io/otel"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/usersync/usersync/heal"
 	"github.com/usersync/usersync/internal/admin"
+	"github.com/usersync/usersync/internal/identity"
 	"github.com/usersync/usersync/internal/pause"
 	"github.com/usersync/usersync/internal/telemetry"
 	"github.com/usersync/usersync/processors"
@@ -29,13 +31,15 @@ type runCmd struct {
 	adminSettings
 	apiSettings
 
-	Buffer         int           `group:"Tuning" env:"USERSYNC_BUFFER" default:"60000" help:"Changes that may wait in memory for the sinks, shared evenly by the processors."`
-	SessionTimeout time.Duration `group:"Tuning" env:"USERSYNC_SESSION_TIMEOUT" default:"10s" help:"How long the group waits for a silent replica."`
-	WriteTimeout   time.Duration `group:"Tuning" env:"USERSYNC_WRITE_TIMEOUT" default:"30s" help:"Limit on one attempt at a batch."`
-	BackoffMin     time.Duration `group:"Tuning" env:"USERSYNC_BACKOFF_MIN" default:"1s" help:"First pause in an outage."`
-	BackoffMax     time.Duration `group:"Tuning" env:"USERSYNC_BACKOFF_MAX" default:"60s" help:"Longest pause in an outage."`
-	SweepInterval  time.Duration `group:"Tuning" env:"USERSYNC_SWEEP_INTERVAL" default:"10s" help:"How often to look for phone numbers that agents have freed."`
-	InboxRetention time.Duration `group:"Tuning" env:"USERSYNC_INBOX_RETENTION" default:"168h" help:"How long a MessageId stays in the inbox."`
+	Buffer            int           `group:"Tuning" env:"USERSYNC_BUFFER" default:"60000" help:"Changes that may wait in memory for the sinks, shared evenly by the processors."`
+	SessionTimeout    time.Duration `group:"Tuning" env:"USERSYNC_SESSION_TIMEOUT" default:"10s" help:"How long the group waits for a silent replica."`
+	WriteTimeout      time.Duration `group:"Tuning" env:"USERSYNC_WRITE_TIMEOUT" default:"30s" help:"Limit on one attempt at a batch."`
+	BackoffMin        time.Duration `group:"Tuning" env:"USERSYNC_BACKOFF_MIN" default:"1s" help:"First pause in an outage."`
+	BackoffMax        time.Duration `group:"Tuning" env:"USERSYNC_BACKOFF_MAX" default:"60s" help:"Longest pause in an outage."`
+	SweepInterval     time.Duration `group:"Tuning" env:"USERSYNC_SWEEP_INTERVAL" default:"10s" help:"How often to look for new links, and for phone numbers that agents have freed."`
+	ReconcileInterval time.Duration `group:"Tuning" env:"USERSYNC_RECONCILE_INTERVAL" default:"1h" help:"Longest time that one background pass over every user takes; 0 turns it off."`
+	VerifyGrace       time.Duration `group:"Tuning" env:"USERSYNC_VERIFY_GRACE" default:"5s" help:"How long the identity service may take to publish a change."`
+	InboxRetention    time.Duration `group:"Tuning" env:"USERSYNC_INBOX_RETENTION" default:"168h" help:"How long a MessageId stays in the inbox."`
 
 	projectionSettings
 	identitySettings
@@ -88,7 +92,13 @@ func (c *runCmd) wire(ctx context.Context, p *problems) ([]job, []*topology.Runn
 
 	source := c.source(ctx, p, &c.eventSettings)
 	projections := c.projections(ctx, p, log, source)
-	var jobs []job
+	var (
+		jobs    []job
+		witness *identity.Users
+	)
+	if c.hasIdentity() {
+		witness = source()
+	}
 	if c.includes(p, processors.SearchRules) {
 		jobs = c.apiJobs(ctx, p, log, registry)
 	}
@@ -113,7 +123,12 @@ func (c *runCmd) wire(ctx context.Context, p *problems) ([]job, []*topology.Runn
 	for _, projection := range projections {
 		runner := topology.NewRunner(projection.Projection, settings)
 		runners, runs = append(runners, runner), append(runs, runner.Run)
-		site.Projections = append(site.Projections, admin.Running{Runner: runner, Summarize: projection.Summarize, Targets: projection.Targets})
+		healer := heal.NewHealer(heal.Config{
+			Projection: projection.Comparison, Source: witness, Runner: runner, Interval: c.ReconcileInterval, LinkInterval: c.SweepInterval,
+			Replicas: heal.Replicas{Kafka: settings.Kafka, Group: projection.Group, Grace: c.VerifyGrace, Limit: 90 * time.Second}, Log: log, Registry: registry,
+		})
+		jobs = append(jobs, healer.Run)
+		site.Projections = append(site.Projections, admin.Running{Runner: runner, Healer: healer, Summarize: projection.Summarize, Targets: projection.Targets})
 		for _, task := range projection.Tasks(processors.Upkeep{Log: log, Registry: registry, SweepInterval: c.SweepInterval, InboxRetention: c.InboxRetention}) {
 			jobs = append(jobs, repeatTask(log, task))
 		}
@@ -158,6 +173,11 @@ func (c *runCmd) topologySettings(p *problems, registry prometheus.Registerer) t
 	positive(p, "BACKOFF_MIN", c.BackoffMin)
 	positive(p, "SWEEP_INTERVAL", c.SweepInterval)
 	positive(p, "INBOX_RETENTION", c.InboxRetention)
+	for name, value := range map[string]time.Duration{"RECONCILE_INTERVAL": c.ReconcileInterval, "VERIFY_GRACE": c.VerifyGrace} {
+		if value < 0 {
+			p.add(name, "is %v: it cannot be negative", value)
+		}
+	}
 	if c.BackoffMax < c.BackoffMin {
 		p.add("BACKOFF_MAX", "is %v: it cannot be below the first pause, %v", c.BackoffMax, c.BackoffMin)
 	}

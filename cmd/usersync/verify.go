@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"log/slog"
 	"net/http"
 	"slices"
 	"sync/atomic"
@@ -19,7 +20,7 @@ import (
 )
 
 type verifyCmd struct {
-	Repair bool          `help:"Mend what differs. Nothing newer than the source is overwritten."`
+	Repair bool          `help:"Mend what differs, an agent's edit of a name or a phone too."`
 	Grace  time.Duration `env:"USERSYNC_VERIFY_GRACE" default:"5s" help:"How long the identity service may take to publish a change."`
 	Wait   time.Duration `env:"USERSYNC_VERIFY_WAIT" default:"90s" help:"Longest wait for a processor to catch up, and for a blocked repair."`
 	shrinking
@@ -33,7 +34,7 @@ type verifyCmd struct {
 
 // shrinking is the flag of the commands that make the index agree with the source.
 type shrinking struct {
-	AllowShrink bool `help:"Go on even if the source is empty, or has under half as many users as the index."`
+	AllowShrink bool `help:"Follow the source even if it is empty, is a standby, or lacks many users or versions."`
 }
 
 func (*verifyCmd) Help() string {
@@ -58,12 +59,8 @@ func (c *verifyCmd) Run(ctx context.Context, p *problems) error {
 	flagNotNegative(p, "every", c.Every)
 	flagNotNegative(p, "grace", c.Grace)
 	flagNotNegative(p, "wait", c.Wait)
-	source, log, kafka := c.users(ctx, p, &c.eventSettings), c.logger(p), c.kafka(p)
-	var checks []heal.Check
-	for _, projection := range c.projections(ctx, p, log, func() *identity.Users { return source }) {
-		follower := heal.Follower{Kafka: kafka, Group: projection.Group, Grace: c.Grace, Limit: c.Wait}
-		checks = append(checks, heal.Check{Projection: projection.Comparison, CatchUp: follower.CatchUp, Repair: c.Repair, Patience: c.Wait})
-	}
+	source, log := c.users(ctx, p, &c.eventSettings), c.logger(p)
+	checks := c.checks(ctx, p, log, source, heal.Check{Repair: c.Repair, Force: c.AllowShrink, Patience: c.Wait}, c.Grace)
 	var index *elastic.Sink
 	if c.includes(p, processors.SearchRules) {
 		index = c.index(p, source)
@@ -83,7 +80,7 @@ func (c *verifyCmd) Run(ctx context.Context, p *problems) error {
 		if !isClean(reports) {
 			return errFindings
 		}
-		return c.inconclusive(reports)
+		return inconclusive(reports, c.Repair)
 	}
 
 	registry := newRegistry()
@@ -96,10 +93,20 @@ func (c *verifyCmd) Run(ctx context.Context, p *problems) error {
 		if err != nil {
 			return err
 		}
-		err = c.inconclusive(reports)
+		err = inconclusive(reports, c.Repair)
 		metrics.Record(reports, err == nil)
 		return err
 	})})
+}
+
+// checks returns one like the model for each selected projection.
+func (s *projectionSettings) checks(ctx context.Context, p *problems, log *slog.Logger, source *identity.Users, model heal.Check, grace time.Duration) (checks []heal.Check) {
+	for _, projection := range s.projections(ctx, p, log, func() *identity.Users { return source }) {
+		model.Projection, model.Cause = projection.Comparison, heal.Command
+		model.Group = heal.Replicas{Kafka: s.kafka(p), Group: projection.Group, Grace: grace, Limit: model.Patience}
+		checks = append(checks, model)
+	}
+	return checks
 }
 
 func (c *verifyCmd) once(ctx context.Context, source *identity.Users, index *elastic.Sink, checks []heal.Check) ([]*heal.Report, error) {
@@ -120,7 +127,11 @@ func (c *verifyCmd) once(ctx context.Context, source *identity.Users, index *ela
 	if bars.clear(); err != nil {
 		return nil, err
 	}
-	result := verification{Clean: isClean(reports) && c.inconclusive(reports) == nil}
+	return reports, showVerification(c.output, reports, c.Repair)
+}
+
+func showVerification(o output, reports []*heal.Report, repaired bool) error {
+	result := verification{Clean: isClean(reports) && inconclusive(reports, repaired) == nil}
 	for _, r := range reports {
 		if r.Projection == heal.IndexProjection {
 			result.Index = r
@@ -128,9 +139,9 @@ func (c *verifyCmd) once(ctx context.Context, source *identity.Users, index *ela
 			result.Cards = r
 		}
 	}
-	return reports, show(c.output, result, func(t *table) {
+	return show(o, result, func(t *table) {
 		for _, r := range reports {
-			c.print(t, r)
+			printReport(t, r, repaired)
 		}
 	})
 }
@@ -140,13 +151,13 @@ func isClean(reports []*heal.Report) bool {
 }
 
 // inconclusive returns an error if differences stand that may or may not be drift. A repair leaves none.
-func (c *verifyCmd) inconclusive(reports []*heal.Report) error {
+func inconclusive(reports []*heal.Report, repaired bool) error {
 	for _, r := range reports {
 		if r.Blind() {
 			return remedy.With(fmt.Errorf("none of %d linked cards could be compared with the source", r.Orphans+r.Unversioned),
 				"check USERSYNC_IDENTITY_DSN, USERSYNC_IDENTITY_USERS_TABLE and the mapping of the id and version columns")
 		}
-		if r.Unconfirmed > 0 && !c.Repair {
+		if r.Unconfirmed > 0 && !repaired {
 			return remedy.With(fmt.Errorf("cannot tell drift from events in flight: %s", r.Why),
 				"let the processor catch up and verify again, or mend the differences with --repair")
 		}
@@ -154,12 +165,12 @@ func (c *verifyCmd) inconclusive(reports []*heal.Report) error {
 	return nil
 }
 
-func (c *verifyCmd) print(t *table, r *heal.Report) {
+func printReport(t *table, r *heal.Report, repaired bool) {
 	verdict := "no drift"
 	switch {
 	case r.Standing() > 0:
 		verdict = "drift: " + r.Summary()
-	case r.Unconfirmed > 0 && !c.Repair || r.Blind():
+	case r.Unconfirmed > 0 && !repaired || r.Blind():
 		verdict = "no verdict"
 	case r.Unconfirmed > 0 || len(r.Examples) > 0:
 		verdict = "repaired"
@@ -173,8 +184,12 @@ func (c *verifyCmd) print(t *table, r *heal.Report) {
 			t.row("  "+kind, r.Found[kind], r.Left[kind], exampleOf(kind, r.Examples))
 		}
 	}
+	if r.Refused != "" {
+		t.line("  Nothing was removed or lowered on the source's word alone, since %s.", r.Refused)
+		t.line("  remedy: %s", heal.ForceRemedy)
+	}
 	unconfirmed := "users differ, unconfirmed: "
-	if c.Repair {
+	if repaired {
 		unconfirmed = "users were written without waiting for their events: "
 	}
 	for _, aside := range []struct {

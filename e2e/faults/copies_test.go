@@ -129,3 +129,19 @@ func TestAFrozenReplicaUndoesTheBatchThatItHadInHand(t *testing.T) {
 	awaitOwned(r, frozen, "search", rig.Partitions/2)
 	requireIndexed(r, right...)
 }
+
+func TestABulkThatTimedOutAndLandsAfterAnErasureIsUndone(t *testing.T) {
+	r := migrated(t, rig.SearchOnly, rig.Env{"WRITE_TIMEOUT": "2s"})
+	shortenMarkers(r)
+	held, u := proxyEngine(r).holdNextBulk(), rig.NewUser(rig.NewID())
+	p := r.Start()
+	r.Publish(u)
+	requireIndexed(r, u)
+	r.Exec("delete from identity.users")
+	r.Produce(u.Tombstone())
+	requireIndexed(r)
+	awaitMarkersGone(r)
+	held.deliver()
+	r.Await("the late copy is mended", func() bool { return p.Metric(`usersync_mended_total{cause="uncertain-write",processor="search"}`) == 1 })
+	requireIndexed(r)
+}

@@ -124,18 +124,18 @@ func TestConflictsAndUnwritableUsersAreNotDrift(t *testing.T) {
 	require.Equal(t, 2, verify(r, 0).Cards.Conflicts)
 }
 
-func TestRepairNeverOverwritesWhatIsAheadOfTheSource(t *testing.T) {
+func TestRepairLowersWhatIsAheadOfTheSource(t *testing.T) {
 	r := setUp(t)
 	r.Start()
 	u := rig.NewUser(rig.NewID())
 	card := withCards(r, rig.NewID(), []rig.User{u})[0]
-	u = u.Renamed("Орлова")
-	r.Send(u)
+	r.Send(u.Renamed("Орлова"))
 	r.Settle()
 
-	v := verify(r, 1, "--repair")
-	require.Equal(t, map[string]int{"ahead": 1}, v.Index.Left)
-	require.Equal(t, map[string]int{"ahead": 1}, v.Cards.Left)
+	forgetDeletesAtOnce(r, r.Alias)
+	v := verify(r, 0, "--repair")
+	require.Equal(t, map[string]int{"ahead": 1}, v.Index.Found)
+	require.Equal(t, map[string]int{"ahead": 1}, v.Cards.Found)
 	r.RequireDoc(u)
 	r.RequireCard(card, u)
 }

@@ -61,6 +61,8 @@ func Bare(t testing.TB, overrides ...Env) *Rig {
 	r.Env = Env{
 		"KAFKA_TOPIC": r.Topic, "CRM_GROUP": r.CRMGroup, "SEARCH_GROUP": r.SearchGroup, "ES_ALIAS": r.Alias, "ES_SHARDS": "3",
 		"BACKOFF_MIN": "50ms", "BACKOFF_MAX": "500ms", "SWEEP_INTERVAL": "200ms", "SESSION_TIMEOUT": "6s",
+		// Most tests send events that the source does not have, or plant drift for a command to find.
+		"RECONCILE_INTERVAL": "0",
 	}.with(overrides...)
 	for setting, shared := range map[string]func() string{
 		"KAFKA_BROKERS": func() string { return strings.Join(testenv.Brokers(t), ",") },

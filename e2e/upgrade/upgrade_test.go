@@ -71,6 +71,10 @@ func TestTodaysBuildRunsBesideTheReleasedOneAndTakesOverAllThatItStored(t *testi
 
 	// Today's joins it on the stopped replica's disk, while events flow.
 	r.Binary = ""
+	// Its cards do not say whose version they have.
+	edited, relinked := r.AddCard(rig.NewID(), waiting.ID, rig.NewPhone()), r.AddCard(rig.NewID(), "", rig.NewPhone())
+	r.Exec("update crm.clients set last_name = 'Правленая', identity_user_version = 1 where id = $1", edited)
+	r.Exec("update crm.clients set investor_user_id = $2, identity_user_version = 9 where id = $1", relinked, waiting.ID)
 	r.MustRun("migrate")
 	today := r.Start(rig.Env{"STATE_DIR": stopped.StateDir})
 	r.Await("both builds own partitions", func() bool {
@@ -105,5 +109,12 @@ func TestTodaysBuildRunsBesideTheReleasedOneAndTakesOverAllThatItStored(t *testi
 	require.Len(t, r.DeadLetters(r.CRMGroup), 1)
 	require.Empty(t, r.DeadLetters(r.SearchGroup))
 	require.NotContains(t, strings.ToLower(today.Logs()), `"level":"error"`)
+
+	r.Await("every card has its user recorded", func() bool {
+		return r.Count("select count(*) from crm.clients where identity_synced_user_id is null") == 0
+	})
+	require.Equal(t, "Правленая", r.Card(edited).Last)
+	r.RequireCard(relinked, waiting)
+	r.MustRun("resync", waiting.ID)
 	r.MustRun("verify", "--grace=0s")
 }

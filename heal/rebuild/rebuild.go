@@ -36,6 +36,8 @@ type Job struct {
 	Shards int
 	// KeepShards stops the new index from having fewer shards than the serving one.
 	KeepShards bool
+	// AllowShrink lets an index serve that has lost many users.
+	AllowShrink bool
 	// Window is how long the index that stops serving is kept current. Zero removes it at once.
 	Window time.Duration
 	// Progress is told the rows done in each phase, from several goroutines.
@@ -74,6 +76,9 @@ func (j Job) Rebuild(ctx context.Context) (Result, error) {
 		}
 		return j.validate(ctx, heal.FreshIndex(c.sink), c.meter, &result)
 	})
+	if err == nil && !j.AllowShrink {
+		err = heal.CheckShrink(ctx, j.Source, j.Index, result.Documents)
+	}
 	if err == nil {
 		err = j.swap(ctx, elastic.Next, c.owns, &result)
 	}
@@ -114,7 +119,7 @@ func (j Job) Rollback(ctx context.Context) (Result, error) {
 
 func (j Job) backfill(ctx context.Context, index *elastic.Sink, m *meter, result *Result) error {
 	defer m.begin(elastic.Backfilling, result)()
-	err := j.Source.Walk(ctx, elastic.Batching.Size, fillWorkers, func(ctx context.Context, page identity.Page) error {
+	_, err := j.Source.Walk(ctx, identity.Stretch{Size: elastic.Batching.Size}, fillWorkers, func(ctx context.Context, page identity.Page) error {
 		defer m.advance(len(page.Users))
 		return persist(ctx, func(ctx context.Context) error { return index.Fill(ctx, page.Users) })
 	})
@@ -131,7 +136,7 @@ func (j Job) validate(ctx context.Context, index heal.Projection, m *meter, resu
 	defer m.begin(elastic.Validating, result)()
 	reports, err := backoff.Retry(ctx, func() ([]*heal.Report, error) {
 		m.restart()
-		return heal.Run(ctx, j.Source, m.advance, heal.Check{Projection: index, Repair: true, Patience: markerLife})
+		return heal.Run(ctx, j.Source, m.advance, heal.Check{Projection: index, Cause: heal.Command, Repair: true, Force: true, KeepAhead: true, Patience: markerLife})
 	}, backoff.WithMaxTries(4), backoff.WithMaxElapsedTime(0))
 	if err != nil {
 		return backoff.LastError(err)

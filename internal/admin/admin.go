@@ -12,6 +12,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/usersync/usersync/events"
+	"github.com/usersync/usersync/heal"
 	"github.com/usersync/usersync/processors"
 	"github.com/usersync/usersync/topology"
 )
@@ -32,8 +33,16 @@ type Config struct {
 // Running is a projection that this replica runs. The functions are its processors.Projection's.
 type Running struct {
 	*topology.Runner
+	Healer    *heal.Healer
 	Summarize func(context.Context) (processors.Summary, error)
 	Targets   func(context.Context, uuid.UUID) ([]processors.Target, error)
+}
+
+// status is the runner's, with healing's problems among its own.
+func (r Running) status() (topology.Status, heal.Status) {
+	status, healing := r.Status(), r.Healer.Status()
+	status.Problems = append(status.Problems, healing.Problems...)
+	return status, healing
 }
 
 // New returns the handler of the admin address.

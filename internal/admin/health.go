@@ -3,6 +3,7 @@ package admin
 import (
 	"net/http"
 
+	"github.com/usersync/usersync/heal"
 	"github.com/usersync/usersync/topology"
 )
 
@@ -16,6 +17,7 @@ type healthReport struct {
 type processorHealth struct {
 	State    topology.State `json:"state"`
 	Problems []string       `json:"problems"`
+	Healing  heal.Status    `json:"healing"`
 }
 
 // health answers both probes with one body. Liveness is always 200, since a restart mends no outage.
@@ -23,8 +25,8 @@ func (c *Config) health(readiness bool) http.HandlerFunc {
 	return func(w http.ResponseWriter, _ *http.Request) {
 		report := healthReport{Status: "ok", Ready: true, Processors: map[string]processorHealth{}}
 		for _, runner := range c.Projections {
-			status := runner.Status()
-			report.Processors[status.Processor] = processorHealth{status.State, status.Problems}
+			status, healing := runner.status()
+			report.Processors[status.Processor] = processorHealth{status.State, status.Problems, healing}
 			report.Ready = report.Ready && status.State == topology.Running
 			if len(status.Problems) > 0 {
 				report.Status = "degraded"

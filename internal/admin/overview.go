@@ -6,6 +6,7 @@ import (
 
 	"github.com/lovoo/goka"
 
+	"github.com/usersync/usersync/heal"
 	"github.com/usersync/usersync/processors"
 	"github.com/usersync/usersync/topology"
 )
@@ -70,14 +71,15 @@ type processor struct {
 	Partitions  []partition                  `json:"partitions"`
 	DeadLetters *reading[deadLetters]        `json:"deadLetters"`
 	Summary     *reading[processors.Summary] `json:"summary"`
+	Healing     heal.Status                  `json:"healing"`
 }
 
 // overview waits for no service, so the page stays up when they are down.
 func (s *site) overview() overview {
 	o := overview{Version: s.Version, Replica: s.Replica, Now: time.Now(), Processors: []processor{}}
 	for _, g := range s.groups {
-		status := g.Status()
-		o.Processors = append(o.Processors, processor{g.graph, status, partitionsOf(status), g.letters.read(), g.summary.read()})
+		status, healing := g.status()
+		o.Processors = append(o.Processors, processor{g.graph, status, partitionsOf(status), g.letters.read(), g.summary.read(), healing})
 	}
 	return o
 }

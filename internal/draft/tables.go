@@ -86,7 +86,8 @@ func draftColumns(section *Section, relation *host.Relation, role *host.Role, co
 		case columns[ours] != "":
 			section.guess(ours, scalar(columns[ours]), "%s has no %s, and this has a like name.", relation, ours)
 		case ours == host.Version:
-			section.Note("`usersync migrate` will add the version column to %s.", relation)
+			section.Note("`usersync migrate` will add its two columns to %s.", relation)
+		case ours == host.SyncedUser:
 		case slices.Contains(role.Optional, ours):
 			section.ask(ours, "column, or "+mapping.NoColumn, "which column of %s is %s? Not yet used: %s.", relation, ours, strings.Join(spare, ", "))
 		default:

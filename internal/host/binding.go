@@ -55,6 +55,9 @@ func (b *Binding[S]) Use(ctx context.Context, use func(*S) error) (err error) {
 	return use(statements)
 }
 
+// Forget has the statements made again at their next use.
+func (b *Binding[S]) Forget() { b.current.Store(nil) }
+
 func isOutdated(err error) bool {
 	server, ok := errors.AsType[*pgconn.PgError](err)
 	return ok && (pgerrcode.IsSyntaxErrororAccessRuleViolation(server.Code) || server.Code == pgerrcode.NotNullViolation ||

@@ -40,6 +40,7 @@ type Column struct {
 
 // Index is a valid index. An expression is a column with no name.
 type Index struct {
+	Name string
 	// IsKey is set for one that an upsert can use.
 	IsKey   bool
 	Columns []string

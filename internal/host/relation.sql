@@ -29,6 +29,7 @@ select json_build_object(
     'Hidden', (select json_agg(description order by attnum) from described
                where attrelid <> r.oid and (attrelid, attnum) not in (select oid, attnum from shown)),
     'Indexes', (select json_agg(json_build_object(
+                    'Name', (select relname from pg_class where oid = i.indexrelid),
                     'IsKey', i.indisunique and i.indpred is null and i.indimmediate,
                     'Columns', (select json_agg(coalesce(a.attname, '') order by k.place)
                                 from unnest(i.indkey::int2[]) with ordinality as k (attnum, place)

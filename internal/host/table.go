@@ -25,12 +25,13 @@ type Role struct {
 	Inserts bool
 }
 
-// Two columns that the binding treats apart.
+// Columns that the binding treats apart.
 const (
 	// Deleted is a time, or a boolean.
 	Deleted = "deleted_at"
-	// Version is absent until `migrate` has added it.
-	Version = "identity_user_version"
+	// Version and SyncedUser, whose version that is, are absent until `migrate` has added them.
+	Version    = "identity_user_version"
+	SyncedUser = "identity_synced_user_id"
 )
 
 // The three tables.
@@ -41,9 +42,9 @@ var (
 	}
 	Clients = &Role{
 		Section: "clients", Setting: "USERSYNC_CRM_CLIENTS_TABLE",
-		Columns:  []string{"id", "tenant_id", "investor_user_id", "first_name", "middle_name", "last_name", "phone_number", "email", Version, "updated_at", Deleted},
-		Optional: []string{"email", "updated_at", Deleted},
-		Written:  []string{"first_name", "middle_name", "last_name", "phone_number", Version},
+		Columns:  []string{"id", "tenant_id", "investor_user_id", "first_name", "middle_name", "last_name", "phone_number", "email", Version, SyncedUser, "updated_at", Deleted},
+		Optional: []string{"email", SyncedUser, "updated_at", Deleted},
+		Written:  []string{"first_name", "middle_name", "last_name", "phone_number", Version, SyncedUser},
 	}
 	Documents = &Role{
 		Section: "documents", Setting: "USERSYNC_CRM_DOCUMENTS_TABLE",
@@ -130,7 +131,7 @@ func (r *Relation) Bind(role *Role, t Table) (*Bound, error) {
 			b.Ours[ours] = found[0]
 		case len(found) > 1:
 			problems = append(problems, Unfit(step, "%s has both %s and %s", r, found[0].Name, found[1].Name))
-		case ours != Version:
+		case ours != Version && ours != SyncedUser:
 			problems = append(problems, Unfit(step+"; see docs/schema.md", "%s has no column %s", r, wanted))
 		}
 	}

@@ -27,8 +27,8 @@ type Users struct {
 }
 
 type statements struct {
-	byID, inCompany, after, count, enums string
-	guard                                host.Query
+	byID, inCompany, after, count, enums, fitness string
+	guard                                         host.Query
 }
 
 // NewUsers returns a reader of a table or view. It connects to nothing yet.
@@ -57,6 +57,7 @@ func (s *Users) bind(ctx context.Context) (*statements, error) {
 		after:     all + "where " + id + " > $1::uuid order by " + id + " limit $2::int",
 		count:     "select count(*)" + from,
 		enums:     "select distinct " + text("type") + ", " + text("status") + from + "limit 1000",
+		fitness:   "select pg_is_in_recovery(), not exists (select" + from + ")",
 		guard:     host.Guard(visible),
 	}, nil
 }
@@ -99,6 +100,29 @@ func (s *Users) After(ctx context.Context, id uuid.UUID, limit int) ([]events.Us
 func (s *Users) Count(ctx context.Context) (n int64, err error) {
 	err = s.run(ctx, func(sql *statements) host.Query { return host.Query{SQL: sql.count, Into: []any{&n}} })
 	return n, err
+}
+
+// Distrust returns why the absence of a user or of a version here proves nothing, or "".
+func (s *Users) Distrust(ctx context.Context) (reason string, err error) {
+	var standby, empty bool
+	err = s.run(ctx, func(sql *statements) host.Query { return host.Query{SQL: sql.fitness, Into: []any{&standby, &empty}} })
+	switch {
+	case standby:
+		reason = "the identity database is a standby"
+	case empty:
+		reason = s.table.Name + " is empty"
+	}
+	return reason, err
+}
+
+// IsPartial reports whether the mapping says that the table lacks something which events can have.
+func (s *Users) IsPartial() bool {
+	for f := range events.Content.All() {
+		if theirs, mapped := s.table.Columns[f.Column()]; mapped && theirs == "" {
+			return true
+		}
+	}
+	return false
 }
 
 // Enums returns the pairs of Type and Status that occur, as the table spells them. It reads every row.

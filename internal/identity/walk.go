@@ -19,13 +19,21 @@ type Page struct {
 	Users       []events.User
 }
 
-// Walk reads the table a page at a time, in no long transaction, and runs up to
-// workers calls of each at once. It holds one page more than that in memory.
-func (s *Users) Walk(ctx context.Context, size, workers int, each func(context.Context, Page) error) error {
+// Stretch is a part of the table: from above an id, so many pages of a size. No pages means all that follow.
+type Stretch struct {
+	After       uuid.UUID
+	Size, Pages int
+}
+
+// Walk reads a stretch a page at a time, in no long transaction, and runs up to workers calls of each at
+// once. It holds one page more than that in memory. It returns the last id, or uuid.Nil at the table's end.
+func (s *Users) Walk(ctx context.Context, stretch Stretch, workers int, each func(context.Context, Page) error) (after uuid.UUID, _ error) {
+	size := stretch.Size
+	after = stretch.After
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(1 + workers)
 	group.Go(func() error {
-		for after := uuid.Nil(); ; {
+		for pages := 1; ; pages++ {
 			// A dropped connection should not cost a long walk.
 			users, err := backoff.Retry(ctx, func() ([]events.User, error) {
 				users, err := s.After(ctx, after, size)
@@ -42,10 +50,11 @@ func (s *Users) Walk(ctx context.Context, size, workers int, each func(context.C
 				page.Last = users[size-1].ID
 			}
 			group.Go(func() error { return each(ctx, page) })
-			if after = page.Last; after == uuid.Nil() {
+			if after = page.Last; after == uuid.Nil() || pages == stretch.Pages {
 				return nil
 			}
 		}
 	})
-	return group.Wait()
+	err := group.Wait()
+	return after, err
 }

@@ -30,3 +30,8 @@ func Has(err error) bool {
 	_, ok := errors.AsType[*remedied](err)
 	return ok
 }
+
+// NotChecked is why a check had nothing to look at. It is no failure.
+type NotChecked string
+
+func (n NotChecked) Error() string { return string(n) }

@@ -16,7 +16,9 @@ import (
 type Card struct {
 	ID, UserID uuid.UUID
 	// Version is 0 on a card that no snapshot has reached.
-	Version                                int64
+	Version int64
+	// Unrecorded is set if the card does not say whose version that is, and Foreign if it is not this user's.
+	Unrecorded, Foreign                    bool
 	FirstName, MiddleName, LastName, Phone string
 	// DocumentAgrees says whether the card's search document exists and matches the card.
 	DocumentAgrees bool
@@ -35,7 +37,7 @@ func (s *Sink) Cards(ctx context.Context, users []uuid.UUID) ([]Card, error) {
 		cards = nil
 		return s.run(ctx, sql, host.Query{
 			SQL: sql.cards, Args: []any{postgres.IDs(users)},
-			Into: []any{&user, &id, &c.Version, &c.FirstName, &c.MiddleName, &c.LastName, &c.Phone, &c.DocumentAgrees, &c.AwaitedPhone},
+			Into: []any{&user, &id, &c.Version, &c.Unrecorded, &c.Foreign, &c.FirstName, &c.MiddleName, &c.LastName, &c.Phone, &c.DocumentAgrees, &c.AwaitedPhone},
 			Row: func() {
 				c.ID, c.UserID = id.Bytes, user.Bytes
 				cards = append(cards, c)

@@ -22,15 +22,28 @@ func (s *Sink) Check(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if needsIndex(d.clients) {
-		return remedy.With(fmt.Errorf("%s has no index on investor_user_id", d.clients), "run `usersync migrate`")
+	if missing := d.missingIndexes(); len(missing) > 0 {
+		return remedy.With(fmt.Errorf("%s has no index on %s", d.clients, missing[0].column), "run `usersync migrate`")
 	}
 	return errors.Join(append(d.unfilled(), s.tryStatements(ctx, sql))...)
 }
 
+// CheckLinks reports whether a new link would be noticed. Through a view, or where the mapping says none, that is the operator's choice.
+func (s *Sink) CheckLinks(ctx context.Context) error {
+	d, err := s.describe(ctx)
+	switch {
+	case err != nil:
+		return err
+	case !d.HasLinks() && !s.wants(d.clients, host.SyncedUser):
+		return remedy.NotChecked("the cards have no column " + host.SyncedUser + ", and new links wait for the background pass")
+	}
+	_, err = s.NewLinks(ctx, 1)
+	return err
+}
+
 // tryStatements runs the writes on no cards, which has the server check their names, types and privileges.
 func (s *Sink) tryStatements(ctx context.Context, sql *statements) error {
-	_, err := s.apply(ctx, sql, sql.apply, nil, false, false)
+	_, err := s.apply(ctx, sql, sql.apply, nil, false)
 	if err == nil {
 		err = s.run(ctx, sql, cardsQuery(sql.release, nil, new([]uuid.UUID)))
 	}

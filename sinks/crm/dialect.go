@@ -15,9 +15,26 @@ type dialect struct {
 	Unseen bool
 }
 
-func (d dialect) Clients() string     { return d.clients.SQL() }
-func (d dialect) Documents() string   { return d.documents.SQL() }
-func (d dialect) PhoneColumn() string { return d.clients.Ours["phone_number"].SQL() }
+func (d dialect) Clients() string   { return d.clients.SQL() }
+func (d dialect) Documents() string { return d.documents.SQL() }
+
+// Column is the host's name for one of the cards' columns.
+func (d dialect) Column(ours string) string { return d.clients.Ours[ours].SQL() }
+
+// HasLinks reports whether the cards record the user whose version they have, and Synced is that user.
+func (d dialect) HasLinks() bool             { return d.clients.Ours[host.SyncedUser].Name != "" }
+func (d dialect) Synced(alias string) string { return d.clients.Of(alias, host.SyncedUser, "uuid") }
+
+// NewLink is the condition that a card is live and linked, and has not been written for that user.
+// Away is that it has been written for a user whose events no longer reach it. Each has a partial index.
+func (d dialect) NewLink(alias string) string {
+	user := d.Card(alias + ".investor_user_id")
+	return d.Live(alias) + " and " + user + " is not null and " + user + " is distinct from " + d.Synced(alias)
+}
+
+func (d dialect) Away(alias string) string {
+	return d.Synced(alias) + " is not null and (not (" + d.Live(alias) + ") or " + d.Card(alias+".investor_user_id") + " is distinct from " + d.Synced(alias) + ")"
+}
 
 // Card turns alias.column, in usersync's name, into the host's.
 func (d dialect) Card(reference string) string {
@@ -49,7 +66,8 @@ func (d dialect) SetSnapshot() string {
 		middle = "s.middle_name"
 	}
 	return d.setCard(map[string]string{
-		"first_name": "s.first_name", "middle_name": middle, "last_name": "s.last_name", "phone_number": render("phone", d), host.Version: "s.version",
+		"first_name": "s.first_name", "middle_name": middle, "last_name": "s.last_name", "phone_number": render("phone", d),
+		host.Version: "s.version", host.SyncedUser: "s.user_id",
 	})
 }
 

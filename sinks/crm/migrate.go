@@ -41,8 +41,8 @@ func (s *Sink) CreateReferenceTables(ctx context.Context) error {
 	return create("reference_documents.sql", s.schema.Documents.Name)
 }
 
-// Migrate adds what usersync needs: the version column and the index on
-// investor_user_id to the host's table, and its own tables in schema usersync.
+// Migrate adds what usersync needs: two columns and three indexes
+// to the host's table, and its own tables in schema usersync.
 // It reads no card, so it does not mind what policies hide from the role that runs it.
 func (s *Sink) Migrate(ctx context.Context) error {
 	d, err := s.describe(ctx)
@@ -62,28 +62,48 @@ func (s *Sink) Migrate(ctx context.Context) error {
 }
 
 func (s *Sink) extendClients(ctx context.Context, clients *host.Bound) error {
-	switch _, hasVersion := clients.Ours[host.Version]; {
-	case clients.IsView && !hasVersion:
+	if _, hasVersion := clients.Ours[host.Version]; clients.IsView && !hasVersion {
 		return remedy.With(fmt.Errorf("view %s has no %s", clients, host.Version),
 			"add a nullable bigint column to the table behind it and select it under that name, as docs/schema.md shows")
-	case !hasVersion:
-		if err := s.addVersionColumn(ctx, clients); err != nil {
-			return err
+	}
+	for _, c := range [...]struct{ ours, pascal, sqlType string }{{host.Version, "IdentityUserVersion", "bigint"}, {host.SyncedUser, "IdentitySyncedUserId", "uuid"}} {
+		if s.wants(clients, c.ours) {
+			if err := s.addColumn(ctx, clients, c.ours, c.pascal, c.sqlType); err != nil {
+				return postgres.Redact(err)
+			}
 		}
 	}
-	if !needsIndex(clients) {
-		return nil
-	}
-	// The alias c is not allowed here.
-	definition := "(" + clients.Ours["investor_user_id"].SQL() + ") where " + strings.ReplaceAll(dialect{clients: clients}.Live("c"), `c."`, `"`)
-	if err := s.createIndex(ctx, clients.Relation, "usersync_clients_by_investor", definition); err != nil {
-		return fmt.Errorf("index investor_user_id: %w", postgres.Redact(err))
+	for _, index := range (dialect{clients: clients}).missingIndexes() {
+		// The alias c is not allowed here.
+		definition := "(" + clients.Ours[index.column].SQL() + ") where " + strings.ReplaceAll(index.where, `c."`, `"`)
+		if err := s.createIndex(ctx, clients.Relation, index.name, definition); err != nil {
+			return fmt.Errorf("index %s: %w", index.column, postgres.Redact(err))
+		}
 	}
 	return nil
 }
 
-func needsIndex(clients *host.Bound) bool {
-	return !clients.IsView && !slices.ContainsFunc(clients.Indexes, func(i host.Index) bool { return i.Columns[0] == clients.Ours["investor_user_id"].Name })
+// wants reports whether the table lacks one of usersync's own columns, and may be given it.
+func (s *Sink) wants(clients *host.Bound, ours string) bool {
+	theirs, mapped := s.schema.Clients.Columns[ours]
+	return clients.Ours[ours].Name == "" && !clients.IsView && (!mapped || theirs != "")
+}
+
+type partialIndex struct{ name, column, where string }
+
+func (d dialect) missingIndexes() (missing []partialIndex) {
+	if d.clients.IsView {
+		return nil
+	}
+	if !slices.ContainsFunc(d.clients.Indexes, func(i host.Index) bool { return i.Columns[0] == d.clients.Ours["investor_user_id"].Name }) {
+		missing = append(missing, partialIndex{"usersync_clients_by_investor", "investor_user_id", d.Live("c")})
+	}
+	for _, index := range [...]partialIndex{{"usersync_new_links", host.SyncedUser, d.NewLink("c")}, {"usersync_clients_away", host.SyncedUser, d.Away("c")}} {
+		if d.HasLinks() && !slices.ContainsFunc(d.clients.Indexes, func(i host.Index) bool { return i.Name == index.name }) {
+			missing = append(missing, index)
+		}
+	}
+	return missing
 }
 
 // createIndex blocks no write. A partitioned table cannot be indexed concurrently,
@@ -112,7 +132,7 @@ func (s *Sink) createIndex(ctx context.Context, table *host.Relation, name, defi
 		return err
 	}
 	for _, p := range slices.DeleteFunc(partitions, func(p partition) bool { return p.Indexed }) {
-		part, partName := &host.Relation{Schema: p.Schema, Name: p.Name, IsPartitioned: p.IsPartitioned}, fmt.Sprint("usersync_clients_by_investor_", p.OID)
+		part, partName := &host.Relation{Schema: p.Schema, Name: p.Name, IsPartitioned: p.IsPartitioned}, fmt.Sprint(strings.TrimRight(name, "_0123456789"), "_", p.OID)
 		if err := s.createIndex(ctx, part, partName, definition); err != nil {
 			return err
 		}
@@ -123,14 +143,22 @@ func (s *Sink) createIndex(ctx context.Context, table *host.Relation, name, defi
 	return nil
 }
 
-// addVersionColumn names the column as the mapping does, or else in the style of its neighbours.
-func (s *Sink) addVersionColumn(ctx context.Context, clients *host.Bound) error {
-	name := host.Version
+// addColumn names the column as the mapping does, or else in the style of its neighbours.
+// Whoever has been granted the version column alone gets this one in the same transaction.
+func (s *Sink) addColumn(ctx context.Context, clients *host.Bound, ours, pascal, sqlType string) error {
+	name := ours
 	if first, _ := utf8.DecodeRuneInString(clients.Ours["id"].Name); unicode.IsUpper(first) {
-		name = "IdentityUserVersion"
+		name = pascal
 	}
-	column := host.Column{Name: postgres.Unquote(cmp.Or(s.schema.Clients.Columns[host.Version], name))}
-	return postgres.Redact(s.alter(ctx, clients.Relation, "alter table "+clients.SQL()+" add column if not exists "+column.SQL()+" bigint"))
+	column := host.Column{Name: postgres.Unquote(cmp.Or(s.schema.Clients.Columns[ours], name))}
+	rows, _ := s.db.Pool.Query(ctx, render("copy_grants.sql", ""), clients.SQL(), clients.Ours[host.Version].Name, column.Name)
+	grants, err := pgx.CollectRows(rows, pgx.RowTo[string])
+	if err != nil {
+		return err
+	}
+	clients.Ours[ours] = column
+	add := "alter table " + clients.SQL() + " add column if not exists " + column.SQL() + " " + sqlType
+	return s.alter(ctx, clients.Relation, strings.Join(append([]string{add}, grants...), "; "))
 }
 
 // alter runs a statement that needs a strong lock for an instant. Every other

@@ -50,28 +50,18 @@ func New(pool *pgxpool.Pool, schema Schema) *Sink {
 }
 
 // Write implements sinks.Sink. The batch is one transaction.
-func (s *Sink) Write(ctx context.Context, batch []*sinks.Change) ([]sinks.Result, error) {
-	return s.write(ctx, batch, false)
-}
-
-// Repair is Write for snapshots read from the source: it also rewrites cards
-// that are at the same version, though never newer ones.
-func (s *Sink) Repair(ctx context.Context, batch []*sinks.Change) ([]sinks.Result, error) {
-	return s.write(ctx, batch, true)
-}
-
-func (s *Sink) write(ctx context.Context, batch []*sinks.Change, repair bool) (results []sinks.Result, _ error) {
+func (s *Sink) Write(ctx context.Context, batch []*sinks.Change) (results []sinks.Result, _ error) {
 	// The table has stopped every duplicate that it knows of, so the first try expects none.
 	unseen := !slices.ContainsFunc(batch, func(c *sinks.Change) bool { return c.Intent.Has(sinks.Reread) })
 	for try := 1; ; try++ {
 		err := s.binding.Use(ctx, func(sql *statements) (err error) {
 			if unseen {
-				if results, err = s.apply(ctx, sql, sql.applyUnseen, batch, repair, try > 1); !isKnownMessage(err) {
+				if results, err = s.apply(ctx, sql, sql.applyUnseen, batch, try > 1); !isKnownMessage(err) {
 					return err
 				}
 				unseen = false
 			}
-			results, err = s.apply(ctx, sql, sql.apply, batch, repair, try > 1)
+			results, err = s.apply(ctx, sql, sql.apply, batch, try > 1)
 			return err
 		})
 		switch {
@@ -91,15 +81,18 @@ func (s *Sink) write(ctx context.Context, batch []*sinks.Change, repair bool) (r
 
 // apply runs apply.sql. Looking
 // for a user's twin cards costs a lookup, so it is left to the retry that they cause.
-func (s *Sink) apply(ctx context.Context, sql *statements, statement string, batch []*sinks.Change, repair, mindTwins bool) ([]sinks.Result, error) {
+func (s *Sink) apply(ctx context.Context, sql *statements, statement string, batch []*sinks.Change, mindTwins bool) ([]sinks.Result, error) {
 	n := len(batch)
 	var (
 		messages, offsets           = make([]pgtype.UUID, n), make([]int64, n)
 		pastInbox, duplicate, cards = make([]bool, n), make([]bool, n), make([]sinks.Targets, n)
+		overwrite, lower            = make([]bool, n), make([]bool, n)
+		missed                      []uuid.UUID
 		contested, wanted           = make([]bool, n), make(map[string]bool, n)
 	)
 	for i, c := range batch {
 		contested[i], wanted[c.User.Phone] = wanted[c.User.Phone], true
+		overwrite[i], lower[i] = c.Intent.Has(sinks.Overwrite), c.Intent.Has(sinks.Lower)
 		// A change that stands in for a dropped one must not be stopped by its own MessageId.
 		messages[i], offsets[i], pastInbox[i] = postgres.ID(c.MessageID), c.SourceOffset, c.Intent.Has(sinks.Reread|sinks.Superseding)
 	}
@@ -111,7 +104,7 @@ func (s *Sink) apply(ctx context.Context, sql *statements, statement string, bat
 	)
 	err := s.run(ctx, sql, host.Query{
 		SQL:  statement,
-		Args: append(snapshotColumns(n, func(i int) *events.User { return &batch[i].User }), messages, offsets, pastInbox, contested, repair, mindTwins),
+		Args: append(snapshotColumns(n, func(i int) *events.User { return &batch[i].User }), messages, offsets, pastInbox, contested, overwrite, lower, mindTwins),
 		Into: []any{&number, &what, &card}, Row: func() {
 			switch met := &cards[number-1]; what {
 			case "conflict":
@@ -121,6 +114,8 @@ func (s *Sink) apply(ctx context.Context, sql *statements, statement string, bat
 				met.Written = append(met.Written, card.Bytes)
 			case "stale":
 				met.Stale = append(met.Stale, card.Bytes)
+			case "missed":
+				missed = append(missed, card.Bytes)
 			case "duplicate":
 				duplicate[number-1] = true
 			}
@@ -128,6 +123,9 @@ func (s *Sink) apply(ctx context.Context, sql *statements, statement string, bat
 	})
 	if err != nil {
 		return nil, err
+	}
+	if err := s.markMissed(ctx, missed); err != nil {
+		s.Log.Warn("deleted or unlinked cards could not be marked; if they come back they wait for the background pass", "error", postgres.Redact(err))
 	}
 	results := make([]sinks.Result, n)
 	for i := range results {

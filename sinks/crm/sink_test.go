@@ -85,7 +85,7 @@ func TestOnlyARepairUndoesAnAgentsEdit(t *testing.T) {
 	s.Exec("update crm.clients set last_name = 'Орлова'")
 	s.Write(s.Cards, change(u, sinks.Reread))
 	require.Equal(t, "Орлова", cardOf(s, u).LastName)
-	s.Write(sinks.WriteFunc(s.Cards.Repair), change(u, sinks.Reread))
+	s.Write(s.Cards, change(u, sinks.Reread|sinks.Overwrite))
 	require.Equal(t, u.LastName, cardOf(s, u).LastName)
 }
 

@@ -37,19 +37,25 @@ var (
 // statements are the rest, in the host's names.
 type statements struct {
 	apply, applyUnseen, review, release, park, conflicts, cards, strangers, loosePhones, foresee string
-	guard                                                                                        host.Query
+	// These are empty for cards that record no user.
+	newLinks, acceptLinks, markMissed string
+	guard                             host.Query
 }
 
 // statements returns statements that work for as long as the conditions hold.
 func (d dialect) statements(conditions ...string) *statements {
 	unseen := d
 	unseen.Unseen = true
-	return &statements{
+	sql := &statements{
 		apply: render("apply.sql", d), applyUnseen: render("apply.sql", unseen), review: render("review.sql", d),
 		release: render("release.sql", d), park: render("park.sql", d), conflicts: render("conflicts.sql", d), cards: render("cards.sql", d),
 		strangers: render("strangers.sql", d), loosePhones: render("loose_phones.sql", d), foresee: render("foresee.sql", d),
 		guard: host.Guard(conditions...),
 	}
+	if d.HasLinks() {
+		sql.newLinks, sql.acceptLinks, sql.markMissed = render("new_links.sql", d), render("accept_links.sql", d), render("mark_missed.sql", d)
+	}
+	return sql
 }
 
 // describe finds the columns of both tables.

@@ -35,7 +35,7 @@ type Sink struct {
 	lastRefresh chan time.Time
 }
 
-// New returns a sink for the alias. Only Write and Reconcile use the source.
+// New returns a sink for the alias. Only Write uses the source.
 func New(transport esapi.Transport, alias string, source Source) *Sink {
 	s := &Sink{transport: transport, alias: alias, source: source, lastRefresh: make(chan time.Time, 1)}
 	s.lastRefresh <- time.Time{}
@@ -130,7 +130,8 @@ func (s *Sink) plan(request *bulk, i int, c *sinks.Change, target Index, copies 
 	for _, stored := range copies {
 		switch {
 		case stored.Index != target.Name:
-		case c.Intent.Has(sinks.Erase):
+		case c.Intent.Has(sinks.Erase), c.Intent.Has(sinks.Lower) && stored.Version > u.Version:
+			// A lower version passes only once the engine has forgotten this delete.
 			request.delete(i, target, u, stored.Routing, max(stored.Version, u.Version), atLeast)
 		case stored.Version > u.Version:
 			outcome = sinks.SkippedStale

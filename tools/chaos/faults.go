@@ -33,6 +33,9 @@ func (t *trial) storm(ctx context.Context) error {
 
 // inject causes a fault and undoes it.
 func (t *trial) inject(ctx context.Context, f fault) error {
+	if f.kind.isDrift() {
+		return t.drift(ctx, f)
+	}
 	switch f.kind {
 	case cut, swallow:
 		t.log.Printf("begin: %v", f)

@@ -17,10 +17,11 @@ import (
 )
 
 type options struct {
-	binary, logs          string
-	seed                  uint64
-	seeds, events, faults int
-	shared, mutants       bool
+	binary, logs           string
+	seed                   uint64
+	seeds, events, faults  int
+	shared, mutants, drift bool
+	passEvery              time.Duration
 }
 
 func main() {
@@ -32,6 +33,8 @@ func main() {
 	flag.IntVar(&o.faults, "faults", 12, "faults for each seed")
 	flag.BoolVar(&o.shared, "shared", false, "the machine is busy with other work: report a slow takeover without failing")
 	flag.BoolVar(&o.mutants, "mutants", false, "instead of seeds, show that the oracle fails three broken builds")
+	flag.BoolVar(&o.drift, "drift", false, "add the faults that only healing ends, and compare with the users table")
+	flag.DurationVar(&o.passEvery, "pass", 10*time.Second, "with -drift, USERSYNC_RECONCILE_INTERVAL; 0 must fail")
 	flag.StringVar(&o.logs, "logs", "", "the directory in which to make one for the logs and summary.json (default: the temporary one)")
 	flag.Parse()
 
@@ -77,11 +80,16 @@ func (o options) trySeeds(ctx context.Context, report *summary) error {
 	return withServices(ctx, func(s *services) {
 		for i := 0; i < o.seeds && ctx.Err() == nil; i++ {
 			seed := o.seed + uint64(i)
-			r := s.try(ctx, fmt.Sprintf("seed-%d", seed), o.binary, newPlan(seed, o.events, o.faults), o.logs)
+			p, flags := newPlan(seed, o.events, o.faults), ""
+			if o.drift {
+				p, flags = newDriftPlan(seed, o.events, o.faults), fmt.Sprintf(" -drift -pass %v", o.passEvery)
+				p.passEvery = o.passEvery
+			}
+			r := s.try(ctx, fmt.Sprintf("seed-%d", seed), o.binary, p, o.logs)
 			if r.Error == "" && r.missesTarget() && !o.shared {
 				r.Error = "a takeover missed its target; on a busy machine, give -shared"
 			}
-			report.add(r, r.failed(), fmt.Sprintf("-seed %d -events %d -faults %d -binary %s", seed, o.events, o.faults, o.binary))
+			report.add(r, r.failed(), fmt.Sprintf("-seed %d -events %d -faults %d -binary %s", seed, o.events, o.faults, o.binary)+flags)
 		}
 	})
 }

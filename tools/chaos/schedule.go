@@ -27,7 +27,7 @@ const (
 
 var (
 	quickKinds = []kind{kill, terminate, freeze, scaleUp, scaleDown, wipeState, staleState, cut, swallow, restartDatabase}
-	allKinds   = slices.Concat(quickKinds, []kind{restartBroker, restartEngine})
+	allKinds   = slices.Concat(quickKinds, []kind{restartBroker, restartEngine}, driftKinds)
 )
 
 const (
@@ -54,6 +54,9 @@ type fault struct {
 
 func (f fault) String() string {
 	detail := fmt.Sprintf("replica %d", f.seat)
+	if f.kind.isDrift() {
+		return string(f.kind)
+	}
 	switch f.kind {
 	case cut, swallow:
 		detail += " to " + string(f.link)
@@ -72,6 +75,9 @@ type plan struct {
 	// takeover asks for two undisturbed, timed faults before the storm.
 	takeover bool
 	storm    []fault
+	// drift is set if the storm has faults that only healing ends. Otherwise the stream must be right alone, and passEvery is 0.
+	drift     bool
+	passEvery time.Duration
 	// length is the time over which the events are spread.
 	length time.Duration
 }

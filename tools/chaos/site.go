@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -35,8 +36,7 @@ func (t *trial) install(ctx context.Context) error {
 	if err := t.onServer(ctx, "create database %s"); err != nil {
 		return err
 	}
-	// Compaction would take records away before the oracle has read them.
-	if _, err := t.admin.CreateTopic(ctx, load.Partitions, 1, map[string]*string{"cleanup.policy": new("delete")}, t.site.Topic); err != nil {
+	if err := t.createTopic(ctx, load.Partitions); err != nil {
 		return err
 	}
 	if output, err := t.command(0, "migrate", "--reference-schema").CombinedOutput(); err != nil {
@@ -47,6 +47,12 @@ func (t *trial) install(ctx context.Context) error {
 		return err
 	}
 	return t.site.Install(ctx)
+}
+
+// createTopic makes the source topic. Compaction would take records away before the oracle has read them.
+func (t *trial) createTopic(ctx context.Context, partitions int32) error {
+	_, err := t.admin.CreateTopic(ctx, partitions, 1, map[string]*string{"cleanup.policy": new("delete")}, t.site.Topic)
+	return err
 }
 
 // uninstall keeps later restarts of the servers quick.
@@ -61,7 +67,7 @@ func (t *trial) uninstall(ctx context.Context) error {
 		topics = append(topics, group+"-table", group+".dlq", group+".redrive")
 	}
 	_, err := t.admin.DeleteTopics(ctx, topics...)
-	return errors.Join(err, t.onServer(ctx, "drop database if exists %s with (force)"), call(ctx, http.MethodDelete, t.site.AliasURL+"-v1", ""))
+	return errors.Join(err, t.onServer(ctx, "drop database if exists %s with (force)"), call(ctx, http.MethodDelete, t.Search.URL()+"/"+cmp.Or(t.index, t.name+"-v1"), ""))
 }
 
 // onServer runs a statement about the trial's database from outside it.
@@ -82,7 +88,7 @@ func (t *trial) command(seat int, args ...string) *exec.Cmd {
 	cmd := exec.Command(t.binary, args...)
 	for name, value := range map[string]string{
 		"KAFKA_BROKERS": proxies[broker].Addr(), "KAFKA_TOPIC": t.site.Topic, "CRM_GROUP": t.site.CRMGroup, "SEARCH_GROUP": t.site.SearchGroup,
-		"CRM_DSN": dsn, "IDENTITY_DSN": dsn, "SWEEP_INTERVAL": "2s",
+		"CRM_DSN": dsn, "IDENTITY_DSN": dsn, "SWEEP_INTERVAL": "2s", "RECONCILE_INTERVAL": t.plan.passEvery.String(),
 		"ES_URLS": "http://" + proxies[engine].Addr(), "ES_ALIAS": t.name, "ES_SHARDS": "3",
 	} {
 		cmd.Env = append(cmd.Env, "USERSYNC_"+name+"="+value)

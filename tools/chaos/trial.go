@@ -23,6 +23,9 @@ import (
 // sweepPatience is how long the periodic sweep gets to close the conflicts that the last edits freed.
 const sweepPatience = 15 * time.Second
 
+// healPatience is how long healing gets: several passes, and the grace of each.
+const healPatience = time.Minute
+
 // trial is one plan carried out on one binary, in a fresh installation.
 type trial struct {
 	*services
@@ -38,6 +41,9 @@ type trial struct {
 	site     oracle.Site
 	admin    *kadm.Client
 	replicas [seats]*replica
+	controls load.Controls
+	// index is the name of the one that serves, once that is not the first.
+	index string
 
 	counting sync.Mutex
 	result   result
@@ -109,7 +115,7 @@ func (t *trial) disturb(ctx context.Context) error {
 	group.Go(func() error {
 		return load.Load{
 			Seed: t.plan.seed, Events: t.plan.events, Rate: float64(t.plan.events) / t.plan.length.Seconds(),
-			DB: t.site.DB, Broker: t.site.Broker, Topic: t.site.Topic,
+			DB: t.site.DB, Broker: t.site.Broker, Topic: t.site.Topic, Controls: &t.controls,
 		}.Run(ctx, calm)
 	})
 	group.Go(func() error {
@@ -151,19 +157,10 @@ func (t *trial) judge(ctx context.Context) error {
 		return err
 	}
 	t.log.Print("everything is committed")
-	truth, err := t.site.ReadTruth(ctx)
+	truth, err := t.awaitRest(ctx)
 	if err != nil {
 		return err
 	}
-	// Whatever is still wrong after this wait, the check below reports.
-	_ = await(ctx, sweepPatience, func() error {
-		var v oracle.Verdict
-		err := t.site.CheckCards(ctx, truth, &v)
-		if len(v.Findings) > 0 && !slices.ContainsFunc(v.Findings, func(f oracle.Finding) bool { return f.Kind == oracle.LostUpdate }) {
-			return errors.New("a sweep may be due")
-		}
-		return err
-	})
 	if err := t.eachReplica(func(r *replica) error { return r.stop(false) }); err != nil {
 		return err
 	}
@@ -174,7 +171,7 @@ func (t *trial) judge(ctx context.Context) error {
 	}
 	t.log.Printf("the oracle has %d findings", len(verdict.Findings))
 	t.result.Checked = verdict.Checked
-	if verdict.Checked.Events < t.plan.events {
+	if !t.plan.drift && verdict.Checked.Events < t.plan.events {
 		return fmt.Errorf("the topic has %d events of the %d that were published", verdict.Checked.Events, t.plan.events)
 	}
 
@@ -186,6 +183,33 @@ func (t *trial) judge(ctx context.Context) error {
 		fmt.Fprintf(&report, "%s, user %s: %s\n%s", f.Kind, f.User, f.Detail, truth.History(f.User))
 	}
 	return os.WriteFile(filepath.Join(t.dir, "findings.txt"), []byte(report.String()), 0o600)
+}
+
+// awaitRest returns the truth once the replicas have had the time for their own work. Whatever is still wrong then, the caller's check reports.
+func (t *trial) awaitRest(ctx context.Context) (*oracle.Truth, error) {
+	read, limit := t.site.ReadTruth, sweepPatience
+	if t.plan.drift {
+		read, limit = t.site.ReadSource, healPatience
+	}
+	truth, err := read(ctx)
+	if err != nil {
+		return nil, err
+	}
+	_ = await(ctx, limit, func() (err error) {
+		var v oracle.Verdict
+		if t.plan.drift {
+			pause(ctx, 2*time.Second) // a check costs as much as a pass
+			v, err = t.site.Check(ctx, truth)
+		} else {
+			err = t.site.CheckCards(ctx, truth, &v)
+		}
+		if len(v.Findings) > 0 && (t.plan.drift || !slices.ContainsFunc(v.Findings, func(f oracle.Finding) bool { return f.Kind == oracle.LostUpdate })) {
+			t.log.Printf("waiting, with %d findings", len(v.Findings))
+			return errors.New("a sweep or a pass may be due")
+		}
+		return err
+	})
+	return truth, nil
 }
 
 func (t *trial) count(k kind) {

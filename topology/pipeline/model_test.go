@@ -122,6 +122,11 @@ func (d *memoryDisk) clone() *memoryDisk { return &memoryDisk{maps.Clone(d.rows)
 func (d *memoryDisk) Get(user uuid.UUID) ([]byte, error) { return d.rows[user], nil }
 func (d *memoryDisk) Close() error                       { return nil }
 
+func (d *memoryDisk) Users(after uuid.UUID, limit int) ([]uuid.UUID, error) {
+	users := slices.DeleteFunc(slices.SortedFunc(maps.Keys(d.rows), uuid.UUID.Compare), func(user uuid.UUID) bool { return user.Compare(after) <= 0 })
+	return users[:min(len(users), limit)], nil
+}
+
 func (d *memoryDisk) Write(entries []tables.Entry, offset int64) error {
 	for _, entry := range entries {
 		d.check(entry)
@@ -182,7 +187,7 @@ type plainLog struct {
 	fetches int
 }
 
-func (l *plainLog) Fetch(_ context.Context, input pipeline.Input, offset int64) ([]pipeline.Record, int64, error) {
+func (l *plainLog) Fetch(_ context.Context, input pipeline.Input, offset, _ int64) ([]pipeline.Record, int64, error) {
 	l.fetches++
 	records, next := l.fetch(input, offset, 100)
 	return slices.DeleteFunc(records, func(r pipeline.Record) bool { return r.Key == nil }), next, nil

@@ -8,7 +8,7 @@ import (
 	"github.com/usersync/usersync/tables"
 )
 
-// While it catches up a pipeline reads far ahead, so that each user's newest record drops the others
+// In a long catch-up a pipeline reads far ahead, so that each user's newest record drops the others
 // unwritten. Once one record in repeatsToWait has been its user's second, the sink waits for the reading:
 // it gets a batch only if the records stop for readGap, or after longestRead.
 const (
@@ -29,7 +29,9 @@ type Limits struct {
 type pace struct {
 	// unflushed is set from the first record after a batch was taken.
 	unflushed, catchingUp bool
-	accepted, flushed     time.Time
+	// long is set for a catch-up that began with far more records than the buffer holds.
+	long              bool
+	accepted, flushed time.Time
 	// This catch-up began at offset from, and has queued so many changes, of which repeats followed another of their user's.
 	from, changes, repeats int64
 	// oldest is when the first unfinished change was produced, as far as that is known.
@@ -81,7 +83,7 @@ func (p *Pipeline) hasRoom() bool {
 	switch {
 	case p.letters.full() || p.Table.Full():
 		return false
-	case p.pace.catchingUp && p.Paused() == nil:
+	case (p.pace.catchingUp && p.pace.long || p.pace.repeating()) && p.Paused() == nil:
 		return p.queued() < p.Limits.Backlog
 	}
 	return p.buffered() < p.Limits.Buffer && p.queued() < p.Limits.Backlog
@@ -122,6 +124,8 @@ func (p *Pipeline) awaitDue(ctx context.Context) error {
 		case <-round:
 			inRound = true
 		case <-p.wake:
+		case job := <-p.jobs:
+			job()
 		case <-ctx.Done():
 		}
 	}
@@ -137,7 +141,7 @@ func (p *Pipeline) noteAccepted(record *Record, unread int64, now time.Time) {
 		return
 	}
 	if !pace.catchingUp {
-		pace.from, pace.changes, pace.repeats = record.Offset, 0, 0
+		pace.from, pace.changes, pace.repeats, pace.long = record.Offset, 0, 0, unread > 2*int64(p.Limits.Buffer)
 	}
 	// The last offsets can be transaction markers, which never come.
 	batch := int64(p.Limits.Batch)

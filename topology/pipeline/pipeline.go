@@ -21,8 +21,9 @@ import (
 
 // Log is the partition in Kafka. Each call blocks until what it writes is durable.
 type Log interface {
-	// Fetch returns some of an input's records from an offset on. There are no others before next, which is above the offset.
-	Fetch(ctx context.Context, input Input, offset int64) (records []Record, next int64, err error)
+	// Fetch returns some of an input's records from an offset on; those after last are not wanted.
+	// There are no others before next, which is above the offset.
+	Fetch(ctx context.Context, input Input, offset, last int64) (records []Record, next int64, err error)
 	// AppendRows appends to the table topic, and returns the rows' offsets.
 	AppendRows(ctx context.Context, rows []Record) ([]int64, error)
 	AppendLetters(ctx context.Context, letters []sinks.Letter) error
@@ -35,14 +36,16 @@ type Config struct {
 	// Topics are the inputs' names.
 	Topics    [inputs]string
 	Partition int32
-	Decoder   *events.Rules
-	Rules     *Rules
-	Log       Log
-	Table     *tables.Store
-	Sink      sinks.Sink
-	Recorder  *telemetry.Recorder
-	Limits    Limits
-	Backoff   sinks.Backoff
+	// Grown is set if the source topic has gained partitions, so that a user can have a row in two.
+	Grown    bool
+	Decoder  *events.Rules
+	Rules    *Rules
+	Log      Log
+	Table    *tables.Store
+	Sink     sinks.Sink
+	Recorder *telemetry.Recorder
+	Limits   Limits
+	Backoff  sinks.Backoff
 }
 
 // Pipeline is one owned partition. One goroutine calls Accept while another calls Run.
@@ -50,7 +53,9 @@ type Pipeline struct {
 	Config
 	// wake tells Run that there is work, and room tells Accept that some has left.
 	wake, room chan struct{}
-	pause      atomic.Pointer[Pause]
+	// jobs are run between two flushes.
+	jobs  chan func()
+	pause atomic.Pointer[Pause]
 
 	// mu guards the fields below, and makes a row change together with the queue. No call to Log or Sink holds it.
 	mu      sync.Mutex
@@ -58,16 +63,21 @@ type Pipeline struct {
 	letters letters
 	// next is the offset after each input's last accepted record, or -1.
 	next [inputs]int64
-	pace pace
+	// finished is the source offset that was last committed.
+	finished int64
+	pace     pace
+	mending  mending
 
 	accepting decoded // Accept's own, kept here to spare an allocation
-	flushing  *batch  // Flush's own, from one attempt to the next
+	// These are Flush's own, from one attempt to the next.
+	flushing   *batch
+	publishing []tables.Entry
 }
 
 // New returns a pipeline on a table that has been recovered.
 func New(c Config) *Pipeline {
 	return &Pipeline{
-		Config: c, wake: make(chan struct{}, 1), room: make(chan struct{}, 1),
+		Config: c, wake: make(chan struct{}, 1), room: make(chan struct{}, 1), jobs: make(chan func()), finished: -1,
 		queues: [...]queue{newQueue(), newQueue()}, next: [...]int64{-1, -1}, pace: pace{unflushed: true, flushed: time.Now()},
 	}
 }
@@ -80,22 +90,27 @@ func (p *Pipeline) Accept(ctx context.Context, record Record, unread int64) erro
 	}
 	d := &p.accepting
 	p.decode(record, d)
-	p.Recorder.Consumed(&d.change, &d.event, d.screened.Outcome)
+	if !d.isRequest {
+		p.Recorder.Consumed(&d.change, &d.event, d.screened.Outcome)
+	}
 
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.noteAccepted(&record, unread, d.change.Received)
-	if d.screened.Outcome != sinks.Pending {
-		if d.screened.Outcome == sinks.Failed {
-			p.letters.add(p.letter(d, d.screened.Fault))
-		}
-		p.Recorder.Finished(&d.change, &d.screened, d.change.Received)
-	} else {
+	switch {
+	case d.isRequest:
+		p.mending.request(record)
+	case d.screened.Outcome == sinks.Pending:
 		for user := range d.users {
 			if err := p.judge(d, user); err != nil {
 				return err
 			}
 		}
+	case d.screened.Outcome == sinks.Failed:
+		p.letters.add(p.letter(d, d.screened.Fault))
+		fallthrough
+	default:
+		p.Recorder.Finished(&d.change, &d.screened, d.change.Received)
 	}
 	p.next[record.Input] = record.Offset + 1
 	return nil
@@ -109,6 +124,9 @@ func (p *Pipeline) judge(d *decoded, user uuid.UUID) error {
 	}
 	d.row, d.event.User.ID, d.change.User.ID = before, user, user
 	decision := p.Rules.Decide(&d.event, Place{Offset: d.origin.Offset, Redriven: d.Input == Redrive}, &d.row)
+	if anomaly := p.anomalyOf(d, &before, decision.Skipped); anomaly != 0 {
+		p.mending.note(user, anomaly)
+	}
 	if decision.Skipped != sinks.Pending {
 		p.Recorder.Finished(&d.change, &sinks.Result{Outcome: decision.Skipped}, d.change.Received)
 		return nil
@@ -138,7 +156,6 @@ func (p *Pipeline) judge(d *decoded, user uuid.UUID) error {
 
 // batch is the work of one Flush.
 type batch struct {
-	rows    []tables.Entry
 	changes []*sinks.Change
 	// places are where each change's record was read, and results what has become of it.
 	places  []place
@@ -161,7 +178,7 @@ func (p *Pipeline) Flush(ctx context.Context) (err error) {
 	b := p.flushing
 	// All changed rows go first, and not only the batch's: the commit passes
 	// dropped records, and after a crash only their users' rows tell of them.
-	if err := p.publishRows(ctx, b); err != nil {
+	if err := p.publishRows(ctx); err != nil {
 		return err
 	}
 	if err := sinks.Deliver(ctx, p.Sink, b.changes, b.results); err != nil {
@@ -180,6 +197,7 @@ func (p *Pipeline) Flush(ctx context.Context) (err error) {
 		p.Recorder.Finished(c, &b.results[i], now)
 	}
 	p.flushing = nil
+	p.noteResults(b)
 	p.noteFlushed(now)
 	return nil
 }
@@ -244,7 +262,7 @@ func (p *Pipeline) take() (*batch, error) {
 				users[at.user], b.changes, b.places = len(b.changes), append(b.changes, c), append(b.places, place{input, at})
 			}
 		}
-		b.commit[input] = min(p.next[input], q.firstOffset())
+		b.commit[input] = p.mending.firstOffset(input, min(p.next[input], q.firstOffset()))
 	}
 	b.results, b.letters = make([]sinks.Result, len(b.changes)), p.letters.take()
 	p.noteTaken(b)
@@ -264,12 +282,11 @@ func (p *Pipeline) merge(b *batch, i int, later *sinks.Change, at place) {
 	p.Recorder.Finished(dropped, &sinks.Result{Outcome: sinks.Superseded}, time.Now())
 }
 
-func (p *Pipeline) publishRows(ctx context.Context, b *batch) error {
-	if b.rows == nil {
-		b.rows = p.Table.Changed()
-	}
-	records := make([]Record, len(b.rows))
-	for i, entry := range b.rows {
+// publishRows appends every changed row to the table topic, after any whose last attempt failed.
+func (p *Pipeline) publishRows(ctx context.Context) error {
+	p.publishing = append(p.publishing, p.Table.Changed()...)
+	records := make([]Record, len(p.publishing))
+	for i, entry := range p.publishing {
 		// A row goes to the partition of its user's events, whatever partitioner the producer has.
 		records[i] = Record{Record: events.Record{Key: []byte(entry.User.String()), Value: entry.Row}, Partition: p.Partition}
 	}
@@ -277,7 +294,7 @@ func (p *Pipeline) publishRows(ctx context.Context, b *batch) error {
 	if err != nil {
 		return err
 	}
-	err, b.rows = p.Table.Published(b.rows, offsets), nil
+	err, p.publishing = p.Table.Published(p.publishing, offsets), nil
 	signal(p.room)
 	return err
 }

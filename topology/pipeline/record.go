@@ -32,18 +32,23 @@ type Record struct {
 type decoded struct {
 	// Record is the producer's own, also where it has come inside a letter; origin is its place in the source topic.
 	Record
-	origin   sinks.Origin
-	event    events.Event
-	screened sinks.Result
-	change   sinks.Change
-	row      tables.Row
+	origin sinks.Origin
+	// isRequest is set for a request to mend users, of which nothing more is decoded.
+	isRequest bool
+	event     events.Event
+	screened  sinks.Result
+	change    sinks.Change
+	row       tables.Row
 }
 
 func (p *Pipeline) decode(record Record, d *decoded) {
 	d.Record, d.origin = record, sinks.Origin{Topic: p.Topics[record.Input], Partition: p.Partition, Offset: record.Offset}
 	var intent sinks.Intent
-	if record.Input == Redrive {
+	if d.isRequest = false; record.Input == Redrive {
 		letter, ok := sinks.DecodeLetter(record.Record)
+		if d.isRequest = ok && letter.Code == RequestCode; d.isRequest {
+			return
+		}
 		if intent = sinks.Redriven; ok {
 			d.Record.Record, d.origin = letter.Record, letter.Origin
 		} else {
@@ -88,7 +93,15 @@ func (p *Pipeline) reread(ctx context.Context, input Input, keys []key, needed i
 			if i >= needed {
 				break
 			}
-			if records, next, err = p.Log.Fetch(ctx, input, at.offset); err != nil {
+			// A fetch is worth its bytes only as far as the keys lie close together.
+			const near = 1000
+			last := at.offset
+			for _, later := range keys[i:min(i+near, len(keys))] {
+				if later.offset < at.offset+near {
+					last = later.offset
+				}
+			}
+			if records, next, err = p.Log.Fetch(ctx, input, at.offset, last); err != nil {
 				return err
 			}
 		}

@@ -282,7 +282,7 @@ func (o *owner) call(effect func()) error {
 	return errOutage
 }
 
-func (o *owner) Fetch(_ context.Context, input pipeline.Input, offset int64) (records []pipeline.Record, next int64, err error) {
+func (o *owner) Fetch(_ context.Context, input pipeline.Input, offset, _ int64) (records []pipeline.Record, next int64, err error) {
 	o.note("fetch")
 	err = o.call(func() { records, next = o.fetch(input, offset, 1+o.random.IntN(5)) })
 	return records, next, err

@@ -1,6 +1,6 @@
 import { ask } from "./api.js";
 import { count, el, pill, prose, show } from "./dom.js";
-import { conflictPanel, deadLetterPanel, groupPanel, indexPanel } from "./panels.js";
+import { conflictPanel, deadLetterPanel, groupPanel, healingPanel, indexPanel } from "./panels.js";
 import { problemsOf } from "./problems.js";
 import { showTopology } from "./topology.js";
 import "./user.js";
@@ -41,7 +41,7 @@ function render(overview) {
   showProblems(problemsOf(overview));
   showTopology(overview, ratesOf(overview));
   show("groups", overview.processors.map((p) => groupPanel(p, overview)));
-  show("attention", deadLetterPanel(overview), conflictPanel(overview), indexPanel(overview));
+  show("attention", deadLetterPanel(overview), conflictPanel(overview), indexPanel(overview), healingPanel(overview));
 }
 
 async function fetchOverview() {

@@ -50,6 +50,16 @@ export function deadLetterPanel({ processors, now }) {
     ])));
 }
 
+const witnesses = { source: "the users table", stream: "the topic" };
+
+export function healingPanel({ processors, now }) {
+  return panel("healing", "Healing", "", el("ul", processors.map(({ status, healing: { provedAt, witness, pass, mended } }) => item(
+    status.processor,
+    witness === "none" ? "the background pass is off" : provedAt ? `proved right ${age(provedAt, now)} ago` : "not proved right yet",
+    witness !== "none" && el("div.quiet", pass ? `Comparing with ${witnesses[witness]}: ${number(pass.done)} of ${count(pass.total, "user")}.` : `Compared with ${witnesses[witness]}.`),
+    el("div.quiet", "Mended by this replica: ", Object.entries(mended).map(([cause, n]) => `${number(n)} ${cause}`).join(", ") || "nobody")))));
+}
+
 export function conflictPanel({ conflicts, now }) {
   return conflicts && panel("conflicts", "Phone conflicts", "oldest first", answer(conflicts, now, ({ total, oldest }) => [
     total === 0 && el("p.quiet", "None open."),

@@ -24,7 +24,7 @@ function processorProblems({ status, partitions }) {
   }
   const gaps = partitions.filter((p) => p.gap && !status.partitions.some((own) => own.partition === p.partition && own.gap));
   if (gaps.length) {
-    problems.push(["bad", `${name}: ${listOf(gaps)} lost unread records.`, "Run `usersync rebuild` for the index and `usersync verify --repair` for the cards."]);
+    problems.push(["bad", `${name}: ${listOf(gaps)} lost unread records.`, "A background pass mends that. Raise the topic's retention."]);
   }
   if (problems.length) return problems;
   if (status.state !== "running") return [["warn", `${name} is ${status.state}.`, "It writes nothing until it has joined its group and read its table."]];

@@ -6,7 +6,7 @@ import { count, el, number, pill, prose, show } from "./dom.js";
 const verdicts = {
   "caught-up": ["good", "caught up", "The group has committed past this row."],
   "pending": ["warn", "not caught up", "The group has not committed this row's record yet."],
-  "card-behind": ["warn", "a card is behind", "A card is older than the row, as one linked after the last event is. `usersync verify --repair` updates it."],
+  "card-behind": ["warn", "a card is behind", "A card is older than the row. One that was linked after the last event follows within a minute; `usersync resync` updates it now."],
   "dead-letter": ["warn", "has a dead letter", "One of this user's records was not applied. See `usersync dlq list`."],
   "unseen": ["", "no row", "This processor has accepted no event of this user."],
   "unknown": ["bad", "unknown", "A service did not answer."],

@@ -1,12 +1,13 @@
 -- Applies one snapshot a user to all of that user's live cards, in every tenant.
 -- Cards, search documents, conflicts and inbox marks change together.
--- $11 also rewrites cards at the same version; $12 looks out for twin cards.
+-- A card takes a higher version, or another user's. The same version needs overwrite, and a lower one lower.
+-- $13 looks out for twin cards.
 -- Returns (snapshot number, what happened, card).
 -- Cards and marks are visited in the order of their indexes, which is cheaper.
 with snapshot as (
     select *
-    from unnest($1::uuid[], $2::bigint[], $3::text[], $4::text[], $5::text[], $6::text[], $7::uuid[], $8::bigint[], $9::boolean[], $10::boolean[])
-        with ordinality as s (user_id, version, first_name, middle_name, last_name, phone, message_id, source_offset, past_inbox, contested, n)
+    from unnest($1::uuid[], $2::bigint[], $3::text[], $4::text[], $5::text[], $6::text[], $7::uuid[], $8::bigint[], $9::boolean[], $10::boolean[], $11::boolean[], $12::boolean[])
+        with ordinality as s (user_id, version, first_name, middle_name, last_name, phone, message_id, source_offset, past_inbox, contested, overwrite, lower, n)
 ),
 marked as (
     insert into usersync.inbox (message_id, source_offset)
@@ -44,7 +45,8 @@ changed as (
     set {{.SetSnapshot}}
     from admitted s
     where s.passes and {{.Card "c.investor_user_id"}} = s.user_id and {{.Live "c"}}
-      and (coalesce({{.Card "c.identity_user_version"}}, 0) < s.version or ($11 and {{.Card "c.identity_user_version"}} = s.version))
+      and (coalesce({{.Card "c.identity_user_version"}}, 0) < s.version or {{.Synced "c"}} <> s.user_id
+           or s.overwrite and {{.Card "c.identity_user_version"}} = s.version or s.lower and {{.Card "c.identity_user_version"}} > s.version)
     returning s.n, s.user_id, s.version, s.phone, {{template "card" .}}
 ),
 {{template "documents" .}},
@@ -64,7 +66,14 @@ union all
 select s.n, 'stale', {{.Card "c.id"}}
 from admitted s
 join {{.Clients}} c on {{template "stale" .}}
-where s.counts_stale and not $11
+where s.counts_stale
+{{- if .HasLinks}}
+union all
+select s.n, 'missed', {{.Card "c.id"}}
+from snapshot s
+join {{.Clients}} c on {{.Synced "c"}} = s.user_id and {{.Away "c"}}
+where (coalesce({{.Card "c.identity_user_version"}}, 0) <> s.version) is true
+{{- end}}
 
 {{/* The number that card c gets from snapshot s. */}}
 {{define "phone"}}case
@@ -74,7 +83,7 @@ where s.counts_stale and not $11
     -- The statement cannot see its own writes, so cards that may want one number
     -- in one tenant wait, for release.sql to pick: two users', or a user's twins.
     when s.contested then {{.Card "c.phone_number"}}
-    when $12 and (select true from {{.Clients}} twin
+    when $13 and (select true from {{.Clients}} twin
           where {{.Card "twin.investor_user_id"}} = s.user_id and {{.Live "twin"}}
             and {{.Card "twin.tenant_id"}} = {{.Card "c.tenant_id"}} and {{.Card "twin.id"}} <> {{.Card "c.id"}} limit 1) then {{.Card "c.phone_number"}}
     else s.phone

@@ -1,6 +1,6 @@
 -- The live cards of the users $1, whether each one's search document agrees with
 -- it, and the number that it waits for while another card holds it.
-select u.id, card.id, coalesce({{.Card "c.identity_user_version"}}, 0),
+select u.id, card.id, coalesce({{.Card "c.identity_user_version"}}, 0), {{.Synced "c"}} is null, ({{.Synced "c"}} <> u.id) is true,
        coalesce(card.first_name, ''), coalesce(card.middle_name, ''), coalesce(card.last_name, ''), coalesce(card.phone_number, ''),
        (select {{.DocumentText "d"}} is not distinct from {{.CardText}} from {{.Documents}} d where {{.DocumentsCard}} = card.id limit 1) is true,
        coalesce((select k.phone_number from usersync.phone_conflicts k

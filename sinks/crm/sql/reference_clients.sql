@@ -12,6 +12,7 @@ create table {{.}} (
     source                text not null default 'Manual',
     active_lead_id        uuid,
     identity_user_version bigint,
+    identity_synced_user_id uuid,
     updated_at            timestamptz not null default now(),
     deleted_at            timestamptz
 ) with (fillfactor = 80);

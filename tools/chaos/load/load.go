@@ -17,7 +17,7 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
-// Partitions is the size of the source topic.
+// Partitions is the size of the source topic at the start.
 const Partitions = 6
 
 const (
@@ -44,6 +44,7 @@ type Load struct {
 
 	DB            *pgxpool.Pool
 	Broker, Topic string
+	Controls      *Controls
 }
 
 // Run blocks until Events are published and enough is closed, and every edit is made.
@@ -56,7 +57,7 @@ func (l Load) Run(ctx context.Context, enough <-chan struct{}) error {
 	})
 	group.Go(func() error {
 		for e := range edits {
-			if err := l.exec(ctx, editSQL, e.card, e.comment, e.phone, e.remove); err != nil {
+			if err := l.exec(ctx, editSQL, e.card, e.comment, e.phone, e.user, e.remove, e.restore); err != nil {
 				return fmt.Errorf("edit a card: %w", err)
 			}
 		}
@@ -77,7 +78,7 @@ func (l Load) publish(ctx context.Context, enough <-chan struct{}, edits chan<- 
 	context.AfterFunc(closing, producer.Close)
 
 	people, started := newPopulation(l.Seed), time.Now()
-	for sent, ticks := 0, time.Tick(tick); ; <-ticks {
+	for sent, changes, ticks := 0, 0, time.Tick(tick); ; <-ticks {
 		select {
 		case <-enough:
 			if sent >= l.Events {
@@ -87,6 +88,7 @@ func (l Load) publish(ctx context.Context, enough <-chan struct{}, edits chan<- 
 		}
 		due := int(time.Since(started).Seconds() * l.Rate)
 		due = min(due, l.Events+(due-l.Events)/overtimeSlowdown)
+		people.mischief = Mischief(l.Controls.mischief.Load())
 		b := people.next(min(maxBatch, due-sent))
 		if err := l.exec(ctx, saveSQL, slices.Collect(maps.Values(b.users)), b.cards); err != nil {
 			return fmt.Errorf("save users: %w", err)
@@ -97,15 +99,30 @@ func (l Load) publish(ctx context.Context, enough <-chan struct{}, edits chan<- 
 			case <-ctx.Done():
 			}
 		}
-		for _, record := range b.records {
-			// This is the partitioner of .NET's client, and is not goka's.
-			record.Partition = int32(crc32.ChecksumIEEE(record.Key) % Partitions)
+		if sent += len(b.records); people.mischief&LoseEvents != 0 {
+			b.records = slices.DeleteFunc(b.records, func(*kgo.Record) bool { return people.oneIn(10) })
 		}
-		if err := producer.ProduceSync(ctx, b.records...).FirstErr(); err != nil {
+		if err := l.produce(ctx, producer, b.records, &changes); err != nil {
 			return fmt.Errorf("publish: %w", err)
 		}
-		sent += len(b.records)
 	}
+}
+
+// produce has the producer forget the topic if that has been changed more often than it has seen.
+func (l Load) produce(ctx context.Context, producer *kgo.Client, records []*kgo.Record, seen *int) error {
+	c := l.Controls
+	c.topic.Lock()
+	defer c.topic.Unlock()
+	for _, record := range records {
+		// This is the partitioner of .NET's client, and is not goka's.
+		record.Partition = int32(crc32.ChecksumIEEE(record.Key) % uint32(Partitions+c.added))
+	}
+	if *seen != c.changes {
+		time.Sleep(500 * time.Millisecond) // for the broker's metadata to follow
+		producer.PurgeTopicsFromClient(l.Topic)
+		*seen = c.changes
+	}
+	return producer.ProduceSync(ctx, records...).FirstErr()
 }
 
 // exec repeats a statement until it is known to have committed, so it must be safe to repeat.

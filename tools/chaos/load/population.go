@@ -39,8 +39,8 @@ type card struct {
 
 // edit is what an agent does to one card.
 type edit struct {
-	card, comment, phone string
-	remove               bool
+	card, comment, phone, user string
+	remove, restore            bool
 }
 
 // batch is what to store and then publish.
@@ -63,6 +63,7 @@ type population struct {
 	// squatters are unlinked cards that hold a user's number.
 	squatters []card
 
+	mischief Mischief
 	batch
 }
 
@@ -95,8 +96,32 @@ func (p *population) next(records int) batch {
 		if p.oneIn(meanTurns) {
 			p.quiet, *seat = append(p.quiet, *seat), nil
 		}
+		p.misbehave()
 	}
 	return p.batch
+}
+
+// misbehave does to quiet users, whose next event may never come, what the mischief asks for.
+func (p *population) misbehave() {
+	if p.mischief == 0 || len(p.quiet) == 0 {
+		return
+	}
+	u := pick(p, p.quiet...)
+	if p.mischief&WildVersions != 0 && p.oneIn(200) {
+		e := u.event(p.id())
+		e.Payload.Version = 638_712_000_000_000_000
+		p.records = append(p.records, e.record())
+	}
+	if p.mischief&ChangeLinks != 0 && p.oneIn(20) {
+		switch other := pick(p, p.quiet...); {
+		case len(other.cards) == 0:
+			p.cards = append(p.cards, card{ID: p.id(), Tenant: pick(p, p.tenants...), User: u.ID, Phone: p.phone()})
+		case other.cards[0].Deleted:
+			p.edits = append(p.edits, edit{card: other.cards[0].ID, comment: "restored", restore: true})
+		default:
+			p.edits = append(p.edits, edit{card: other.cards[0].ID, comment: "relinked", user: u.ID})
+		}
+	}
 }
 
 func (p *population) register() *person {
@@ -134,7 +159,7 @@ func (p *population) act(u *person) {
 		u.Company = ""
 		p.publish(u)
 	case n < 63:
-		u.Erased, p.users[u.ID] = true, u
+		p.users[u.ID] = &person{ID: u.ID, Erased: true}
 		p.records = append(p.records, &kgo.Record{Key: []byte(u.ID)})
 	case n < 67: // a version is overtaken, and comes late or never
 		u.Company, u.Last = pick(p, p.companies...), p.surname()
@@ -206,12 +231,12 @@ func (p *population) halfValid(u *person) {
 	e := p.advance(u)
 	switch p.random.IntN(3) {
 	case 0:
-		e.Payload.Name.FirstName = ""
+		e.Payload.Name.FirstName, p.users[u.ID].First = "", ""
 	case 1:
-		e.Payload.PhoneNumber = "unknown"
+		e.Payload.PhoneNumber, p.users[u.ID].Phone = "unknown", "unknown"
 	default:
 		// It is sent again, mended. Otherwise the index could rightly hold either
-		// version, since a recheck reads identity.users.
+		// version, since healing reads identity.users.
 		e.Payload.Status = json.RawMessage("1")
 		p.records = append(p.records, e.record())
 		e = u.event(p.id())
@@ -222,7 +247,8 @@ func (p *population) halfValid(u *person) {
 // advance saves u as its next version, and returns the event.
 func (p *population) advance(u *person) *event {
 	u.Version++
-	u.Erased, u.UpdatedAt, p.users[u.ID] = false, time.Now().UTC().Truncate(time.Millisecond), u
+	u.UpdatedAt = time.Now().UTC().Truncate(time.Millisecond)
+	p.users[u.ID] = new(*u)
 	return u.event(p.id())
 }
 

@@ -40,7 +40,9 @@ func (s Site) CheckCards(ctx context.Context, truth *Truth, v *Verdict) error {
 	if err != nil {
 		return fmt.Errorf("read the cards: %w", err)
 	}
-	v.compareCards(truth, cards)
+	if v.compareCards(truth, cards); truth.fromSource {
+		return nil
+	}
 
 	var user, regression string
 	rows, _ = s.DB.Query(ctx, `select concat(user_id), format('card %s went from version %s to %s', card, was, became) from chaos.regressions`)
@@ -62,7 +64,11 @@ func (v *Verdict) compareCards(truth *Truth, cards []card) {
 	}
 	waitsFor := map[string]string{}
 	for _, c := range cards {
-		if holder := v.compareCard(c, truth.users[c.Ledger.User], holders); holder != "" {
+		u := truth.users[c.Ledger.User]
+		if truth.fromSource && c.Ledger.User != "" && (u == nil || u.card == nil) {
+			continue
+		}
+		if holder := v.compareCard(c, u, holders); holder != "" {
 			waitsFor[c.ID] = holder
 		}
 	}
@@ -92,7 +98,7 @@ func (v *Verdict) compareCard(c card, u *user, holders map[number]string) (holde
 		if other := holders[number{want.Tenant, want.Phone}]; other != "" && other != c.ID {
 			holder, wantConflict = other, conflict{want.Tenant, want.User, want.Phone, other, want.Version}
 			// Which earlier number it keeps depends on which snapshots were written.
-			if want.Phone = c.Ledger.Phone; u.phones[got.Phone] {
+			if want.Phone = c.Ledger.Phone; u.phones == nil || u.phones[got.Phone] {
 				want.Phone = got.Phone
 			}
 		}

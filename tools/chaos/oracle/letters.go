@@ -20,6 +20,9 @@ var (
 )
 
 func (s Site) checkLetters(ctx context.Context, truth *Truth, v *Verdict) error {
+	if truth.fromSource {
+		return nil
+	}
 	for group, p := range map[string]processor{s.CRMGroup: crm, s.SearchGroup: search} {
 		letters, err := s.readTopic(ctx, group+".dlq")
 		if err != nil {

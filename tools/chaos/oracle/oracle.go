@@ -1,5 +1,5 @@
 // Package oracle says whether an installation at rest is right. It works from
-// the contract and from what is in the source topic, and shares no code with
+// the contract and from what is in the source topic or the users table, and shares no code with
 // the product or with the load.
 package oracle
 

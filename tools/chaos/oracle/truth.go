@@ -50,6 +50,9 @@ type user struct {
 type Truth struct {
 	records map[place]*reading
 	users   map[string]*user
+	// fromSource is set for what follows from identity.users instead. That has no past, so it says
+	// nothing of dead letters, of versions that went down, or of the cards of users who are gone or unwritable.
+	fromSource bool
 }
 
 // ReadTruth reads the whole source topic.
