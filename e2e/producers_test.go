@@ -34,9 +34,9 @@ func bare(wrap func(payload json.RawMessage) []byte, idAndType ...string) spelli
 	})
 }
 
-func replaced(old, new string) spelling {
+func replaced(from, to string) spelling {
 	return rewritten(func(_ rig.User, record *kgo.Record) {
-		record.Value = bytes.Replace(record.Value, []byte(old), []byte(new), 1)
+		record.Value = bytes.Replace(record.Value, []byte(from), []byte(to), 1)
 	})
 }
 

@@ -20,7 +20,7 @@ func TestTheViewsInTheManualAttachACRMWithOtherNames(t *testing.T) {
 		create unique index on sales.customers (agency_id, mobile) where removed is null;
 		create table sales.customer_index (customer_id uuid primary key, agency_id uuid not null, name text not null, digits text not null, mail text)`)
 	statements := regexp.MustCompile(`(?ms)^(alter table|create index|create view) [^;]*sales\.[^;]*;`).FindAllString(read(t, "../docs/schema.md"), -1)
-	require.Len(t, statements, 4)
+	require.Len(t, statements, 6)
 	for _, statement := range statements {
 		r.Exec(statement)
 	}

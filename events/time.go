@@ -137,7 +137,8 @@ func writtenTime(text string) (time.Time, bool) {
 func structuredTime(text string) (time.Time, bool) {
 	var parts []int
 	if json.Unmarshal(bytesOf(text), &parts) == nil && len(parts) >= 3 {
-		p := append(parts, 0, 0, 0, 0)
+		var p [7]int
+		copy(p[:], parts)
 		t := time.Date(p[0], time.Month(p[1]), p[2], p[3], p[4], p[5], p[6], time.UTC)
 		return t, int(t.Month()) == p[1] && t.Day() == p[2]
 	}

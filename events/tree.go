@@ -3,6 +3,7 @@ package events
 import (
 	"bytes"
 	"encoding/json/jsontext"
+	"errors"
 	"fmt"
 	"io"
 	"iter"
@@ -139,7 +140,7 @@ func (t *tree) parse(data []byte) (ref, *Fault) {
 	if fault := t.readValue(absent, ""); fault != nil {
 		return absent, fault
 	}
-	if _, err := t.decoder.ReadToken(); err != io.EOF {
+	if _, err := t.decoder.ReadToken(); !errors.Is(err, io.EOF) {
 		return absent, faultNotJSON
 	}
 	return root, nil
@@ -221,7 +222,10 @@ func (t *tree) addText(text string) ref {
 
 func (t *tree) members(of ref) iter.Seq[ref] {
 	return func(yield func(ref) bool) {
-		for m := of + 1; m < t.nodes[of].end && yield(m); m = t.nodes[m].end {
+		for m := of + 1; m < t.nodes[of].end; m = t.nodes[m].end {
+			if !yield(m) {
+				return
+			}
 		}
 	}
 }

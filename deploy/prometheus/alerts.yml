@@ -68,7 +68,7 @@ groups:
           summary: "{{ $labels.processor }} ignores events for their type, or they lack a field that they should have."
           remedy: >-
             `usersync doctor` and /healthz name the type or the field. Add it to the mapping file or roll the producer back,
-            then run `usersync dlq redrive` and `usersync verify --repair`.
+            then run `usersync dlq redrive`.
 
       - alert: UsersyncDeadLetterFlood
         expr: max by (namespace, processor) (usersync_dead_letter_flood) == 1
@@ -78,7 +78,7 @@ groups:
           summary: "At least 5% of the records that a replica of {{ $labels.processor }} reads become dead letters."
           remedy: >-
             Find the common code with `usersync dlq list`, and check the last release of the producer and the last change
-            to the CRM's schema. Once that is mended, run `usersync dlq redrive` and `usersync verify --repair`.
+            to the CRM's schema. Once that is mended, run `usersync dlq redrive`.
 
       - alert: UsersyncPhoneConflictBurst
         expr: sum by (namespace) (increase(crm_identity_sync_phone_conflicts_total[10m])) > 20
@@ -95,8 +95,18 @@ groups:
         annotations:
           summary: "Kafka deleted records before the {{ $labels.processor }} processor read them."
           remedy: >-
-            Run `usersync rebuild` for the index or `usersync verify --repair` for the cards, and raise the topic's retention.
-            The alert stands for a day.
+            Raise the topic's retention. A pass has started by itself, and mends what was missed if the replicas
+            have USERSYNC_IDENTITY_DSN; otherwise run `usersync verify --repair` where it is set. The alert stands for a day.
+
+      - alert: UsersyncNotProvedRight
+        expr: max by (namespace, processor) (usersync_healing_alarm) == 1
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "Healing has left the {{ $labels.processor }} projection wrong, refuses to follow the source, or is overdue."
+          remedy: >-
+            /healthz and the admin page give the cause and the command. If the source and the stream disagree widely,
+            check that USERSYNC_IDENTITY_DSN names the current primary before you force anything.
 
       - alert: UsersyncNotJoined
         expr: usersync_joined == 0

@@ -109,6 +109,21 @@ tests:
         eval_time: 2m
         exp_samples: [{labels: '{processor="crm"}', value: 1}]
 
+  - name: healing that one replica finds wanting alerts
+    interval: 1m
+    input_series:
+      - series: usersync_healing_alarm{processor="search", instance="a"}
+        values: 0 0 1x3
+      - series: usersync_healing_alarm{processor="search", instance="b"}
+        values: 0x5
+    promql_expr_test:
+      - expr: count without (alertname, alertstate, severity) (ALERTS{alertname="UsersyncNotProvedRight", alertstate="firing"})
+        eval_time: 1m
+        exp_samples: []
+      - expr: count without (alertname, alertstate, severity) (ALERTS{alertname="UsersyncNotProvedRight", alertstate="firing"})
+        eval_time: 4m
+        exp_samples: [{labels: '{processor="search"}', value: 1}]
+
   - name: a flood on one replica alerts
     interval: 1m
     input_series:

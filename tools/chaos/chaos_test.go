@@ -76,7 +76,18 @@ func TestAnyFourSeedsInARowHaveEveryKindOfFault(t *testing.T) {
 				}
 			}
 		}
-		assert.Len(t, seen, len(allKinds), "from seed %d", first)
+		assert.Len(t, seen, len(allKinds)-len(driftKinds), "from seed %d", first)
+	}
+}
+
+func TestEveryDriftPlanHasEveryKindOfDrift(t *testing.T) {
+	for seed := range uint64(10) {
+		var kinds []kind
+		for _, f := range newDriftPlan(seed, 1000, 12).storm {
+			kinds = append(kinds, f.kind)
+		}
+		assert.Subset(t, kinds, driftKinds)
+		assert.Len(t, kinds, 12)
 	}
 }
 

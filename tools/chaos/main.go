@@ -28,7 +28,7 @@ func main() {
 	var o options
 	flag.StringVar(&o.binary, "binary", "bin/usersync", "the usersync to test")
 	flag.Uint64Var(&o.seed, "seed", 1, "the first seed")
-	flag.IntVar(&o.seeds, "seeds", 1, "how many seeds to run, counting up; any four in a row have every kind of fault")
+	flag.IntVar(&o.seeds, "seeds", 1, "how many seeds to run, counting up; any four in a row have every kind of fault but drift")
 	flag.IntVar(&o.events, "events", 100_000, "the least number of events for each seed")
 	flag.IntVar(&o.faults, "faults", 12, "faults for each seed")
 	flag.BoolVar(&o.shared, "shared", false, "the machine is busy with other work: report a slow takeover without failing")

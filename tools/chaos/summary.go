@@ -68,7 +68,7 @@ func (s *summary) add(r result, failed bool, flags string) {
 	} else if r.failed() {
 		outcome = "red, as it must be"
 	}
-	fmt.Fprintf(s.out, "%s: %s; %d events, %d faults, %.0f s", r.Name, outcome, r.Checked.Events, s.TotalFaults-before, r.Seconds)
+	fmt.Fprintf(s.out, "%s: %s; %d users, %d faults, %.0f s", r.Name, outcome, r.Checked.Users, s.TotalFaults-before, r.Seconds)
 	for _, how := range allKinds {
 		if seconds, timed := r.Takeover[how]; timed {
 			s.WorstTakeover[how] = max(s.WorstTakeover[how], seconds)
@@ -92,7 +92,10 @@ func (s *summary) print() error {
 	w := tabwriter.NewWriter(s.out, 0, 0, 2, ' ', 0)
 	c := s.Checked
 	fmt.Fprintf(w, "\ntrials\t%d, of which %d failed, in %.0f s\n", len(s.Trials), s.Failed, s.Seconds)
-	fmt.Fprintf(w, "events\t%d, of %d users\n", c.Events, c.Users)
+	if c.Events > 0 { // a run with drift is judged by the users table, and does not read the topic
+		fmt.Fprintf(w, "events\t%d\n", c.Events)
+	}
+	fmt.Fprintf(w, "users\t%d\n", c.Users)
 	fmt.Fprintf(w, "cards\t%d, with %d comments and %d open conflicts\n", c.Cards, c.Comments, c.Conflicts)
 	fmt.Fprintf(w, "documents\t%d\n", c.Documents)
 	fmt.Fprintf(w, "dead letters\t%d, of which %d are repeats\n", c.Letters, c.RepeatedLetters)
