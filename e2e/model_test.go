@@ -81,7 +81,7 @@ func (m *model) require(t *testing.T, r *rig.Rig, cardCount int) {
 		if u, seen := m.cards[card.UserID]; seen {
 			require.Equal(t, card.Showing(u), card)
 		} else {
-			require.Zero(t, card.Version)
+			require.LessOrEqual(t, card.Version, int64(1), "untouched, or filled from the source as a new link")
 		}
 	}
 

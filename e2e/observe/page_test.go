@@ -70,7 +70,8 @@ func TestThePageShowsTheWholeGroupAndFollowsAUser(t *testing.T) {
 	}
 	b.screenshot("healthy")
 
-	r.AddCard(rig.NewID(), users[0].ID, rig.NewPhone())
+	behind := r.AddCard(rig.NewID(), "", rig.NewPhone())
+	r.Exec("update crm.clients set investor_user_id = $2, identity_synced_user_id = $2 where id = $1", behind, users[0].ID) // not a new link
 	b.lookUp(users[0].ID)
 	b.await("#user-crm", "a card is behind.*never synchronised")
 	b.lookUp(rig.NewID())
