@@ -121,7 +121,7 @@ func runOwnCeiling(ctx context.Context, s *site) (sample, error) {
 	if s.workload.sink == searchSink {
 		return s.indexCeiling(ctx)
 	}
-	pool, err := postgres.Open(ctx, s.dsn(s.name))
+	pool, err := postgres.Open(ctx, s.dsn(s.name), postgres.Writing)
 	if err != nil {
 		return nil, err
 	}

@@ -114,7 +114,7 @@ func TestOneOfSeveralCardsThatWantANumberGetsIt(t *testing.T) {
 }
 
 func TestACardRaceIsTriedThreeTimes(t *testing.T) {
-	r, _ := running(t, rig.CRMOnly)
+	r, _ := running(t, rig.CRMOnly, rig.Env{"BACKOFF_MIN": "1h", "BACKOFF_MAX": "1h"}) // so that the letter is not tried again
 	r.Exec(`create sequence tries;
 		create function lose_race() returns trigger language plpgsql as $$ begin
 			if nextval('tries') <= new.comment::int then raise serialization_failure; end if;
@@ -137,7 +137,7 @@ func TestACardRaceIsTriedThreeTimes(t *testing.T) {
 }
 
 func TestAConcurrentEditOfTheCardIsKept(t *testing.T) {
-	r, _ := running(t, rig.CRMOnly)
+	r, replica := running(t, rig.CRMOnly)
 	users, cards := agency(r, 1)
 	agent, err := r.DB.Begin(t.Context())
 	require.NoError(t, err)
@@ -145,9 +145,7 @@ func TestAConcurrentEditOfTheCardIsKept(t *testing.T) {
 	require.NoError(t, err)
 
 	r.Send(users[0])
-	r.Await("the write waits for the agent", func() bool {
-		return r.Count("select count(*) from pg_stat_activity where datname = current_database() and wait_event_type = 'Lock'") == 1
-	})
+	replica.AwaitLine("crm", "waiting")
 	require.NoError(t, agent.Commit(t.Context()))
 	r.Settle(r.CRMGroup)
 

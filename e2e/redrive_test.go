@@ -38,7 +38,7 @@ func TestAReplayDoesNotMultiplyTheListedLetters(t *testing.T) {
 }
 
 func TestRedrivePassesTheDedupeButNotTheVersionGuard(t *testing.T) {
-	r, replica := running(t)
+	r, replica := running(t, rig.Env{"BACKOFF_MIN": "1h", "BACKOFF_MAX": "1h"}) // so that no letter is tried again by itself
 	r.Exec("alter table crm.clients add constraint no_belova check (last_name <> 'Белова')")
 	refused, overtaken, hopeless := rig.NewUser("").Renamed("Белова"), rig.NewUser("").Renamed("Белова"), rig.NewUser("")
 	hopeless.Phone = "none"

@@ -23,14 +23,20 @@ const (
 	CauseNumericEnum      Cause = "NUMERIC_ENUM"
 )
 
-// Causes found by a sink.
+// Causes found by a sink. They can end with no change to the record.
 const (
+	// CauseRejected is a value that the sink's own schema does not take.
 	CauseRejected Cause = "REJECTED"
+	// CauseRefused is any other error that may be one user's alone, such as a trigger's.
+	CauseRefused  Cause = "REFUSED"
+	CauseLocked   Cause = "LOCKED"
 	CauseCardRace Cause = "CARD_RACE"
 )
 
-// Fault is something wrong with one record, which no retry can mend. Its
-// reason never quotes the record, so it is safe to log.
+// SinkCauses lists them.
+var SinkCauses = []Cause{CauseRejected, CauseRefused, CauseLocked, CauseCardRace}
+
+// Fault is something wrong with one record. Its reason never quotes the record, so it is safe to log.
 type Fault struct {
 	Cause  Cause
 	Reason string

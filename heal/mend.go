@@ -61,7 +61,7 @@ type outcome struct {
 	mended []uuid.UUID
 	// overruled are those of them whose row was set back.
 	overruled []uuid.UUID
-	// disputed wait for a Confirmed request, and blocked for the engine to forget a delete.
+	// disputed wait for a Confirmed request, and blocked for a lock or for the engine to forget a delete.
 	disputed, blocked []uuid.UUID
 	// failed counts those whom the sink refuses, or whose record the topic no longer has.
 	failed int
@@ -117,7 +117,9 @@ func (m mender) mendChunk(ctx context.Context, r Request, users []uuid.UUID, o *
 		}
 		switch {
 		case !tried:
-		case result.Outcome == sinks.Failed:
+		case result.Outcome == sinks.Waiting && result.Fault.Cause == events.CauseLocked:
+			o.blocked = append(o.blocked, c.User)
+		case result.Outcome == sinks.Failed || result.Outcome == sinks.Waiting:
 			o.failed++
 		case result.Outcome != sinks.Pending:
 			o.mended = append(o.mended, c.User)
@@ -236,5 +238,5 @@ func (m mender) write(ctx context.Context, corrections []pipeline.Correction) (m
 		changes[i] = c.Change
 	}
 	sink, batching := m.projection.sink()
-	return sinks.DeliverAll(ctx, sink, batching.Size, changes)
+	return sinks.DeliverAll(ctx, sinks.Split(sink, batching), batching.Size, changes)
 }

@@ -89,6 +89,9 @@ func (e engine) find(ctx context.Context, scope Scope, q query, after position, 
 		return nil, noAnswer(CodeEngineUnavailable, service, err)
 	}
 	if response.StatusCode != http.StatusOK {
+		if refusal := elastic.ReadRefusal(response.StatusCode, raw); refusal.Status == http.StatusTooManyRequests {
+			return nil, &Error{Overloaded, CodeOverloaded, refusal.Error()}
+		}
 		return nil, unavailable(CodeEngineUnavailable, "%s; run usersync doctor", elastic.ReadRefusal(response.StatusCode, raw))
 	}
 	var answer searchAnswer

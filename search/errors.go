@@ -14,6 +14,7 @@ const (
 	Invalid     Kind = iota + 1 // the request is wrong
 	Forbidden                   // the actor may not ask this
 	Unavailable                 // the engine or the database failed; try again
+	Overloaded                  // there are too many searches; try again
 )
 
 // The codes of Error.
@@ -30,6 +31,7 @@ const (
 	CodeNoCompany         = "no_company"
 	CodeMissingPermission = "missing_permission"
 	CodeOtherCompany      = "other_company"
+	CodeOverloaded        = "too_many_searches"
 	CodeEngineUnavailable = "search_engine_unavailable"
 	CodeSourceUnavailable = "identity_database_unavailable"
 )

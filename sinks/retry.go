@@ -27,3 +27,6 @@ func (b Backoff) Retry(ctx context.Context, attempt func() error, paused func(er
 		backoff.WithNotify(paused))
 	return backoff.LastError(err)
 }
+
+// Pause returns the pause after so many failed attempts, with no jitter.
+func (b Backoff) Pause(attempts int) time.Duration { return min(b.Min<<min(attempts-1, 20), b.Max) }

@@ -12,15 +12,11 @@ import (
 type Batching struct {
 	// Size is the most changes in one write.
 	Size int
+	// Brief is how long one write should take at most. Zero sets no limit.
+	Brief time.Duration
 	// Pace is the time between two rounds of short batches. It turns a steady trickle into batches.
 	Pace time.Duration
 }
-
-type sharedKey struct{}
-
-// Shared reports whether ctx is that of a write which several partitions share. A sink
-// then gives up rather than wait long on one user's lock, and each partition tries alone.
-func Shared(ctx context.Context) bool { return ctx.Value(sharedKey{}) != nil }
 
 // Sharing is a Sink that joins the short batches which come at about the same time into one write.
 type Sharing struct {
@@ -56,16 +52,13 @@ func (s *Sharing) Write(ctx context.Context, batch []*Change) ([]Result, error) 
 			s.seal(w)
 			s.mu.Unlock()
 		}
-		if len(w.batch) == len(batch) {
-			return s.sink.Write(ctx, batch)
-		}
-		w.results, w.err = s.sink.Write(context.WithValue(ctx, sharedKey{}, true), w.batch)
+		w.results, w.err = s.sink.Write(ctx, w.batch)
 		close(w.done)
 	}
-	if <-w.done; w.err != nil {
-		return s.sink.Write(ctx, batch) // a cause that is this batch's comes again
+	if <-w.done; len(w.results) < from+len(batch) {
+		return nil, w.err
 	}
-	return w.results[from : from+len(batch)], nil
+	return w.results[from : from+len(batch)], w.err
 }
 
 // join adds the batch to the open write, and returns its place there. A user is in

@@ -17,9 +17,9 @@ type Sink interface {
 	// Write blocks until the batch, which has one change a user, is durable or has failed. It leaves
 	// the changes as they are, and returns a result for each; after an error they may be Pending, or nil.
 	//
-	// An *events.Fault says that some change in the batch is at fault: the
-	// batch is halved until that one is alone. Any other error is an outage,
-	// and the unfinished changes come again. Errors quote no personal data.
+	// An *events.Fault says that some change in the batch may be at fault, which
+	// a Splitter finds out. Any other error is an outage, and the unfinished
+	// changes come again. Errors quote no personal data.
 	// Calls for different users run concurrently.
 	Write(ctx context.Context, batch []*Change) ([]Result, error)
 }
@@ -76,6 +76,8 @@ type Change struct {
 	Omitted events.Omissions
 	Intent  Intent
 	Former  []uuid.UUID
+	// Held is from the last attempt, if that left the user waiting.
+	Held *Hold
 
 	CreatedAt time.Time // by the producer's clock
 	Received  time.Time
@@ -85,8 +87,9 @@ type Change struct {
 // Result is what became of a change.
 type Result struct {
 	Outcome Outcome
-	// Fault is why the outcome is Failed.
+	// Fault is why the outcome is Failed or Waiting, and Hold what a Splitter knows of the wait.
 	Fault *events.Fault
+	Hold  *Hold
 	// Lost are the fields that the event turned out to need.
 	Lost events.Fields
 	// Targets is set by a sink that keeps several records for a user.
@@ -108,6 +111,8 @@ type Outcome uint8
 // The outcomes.
 const (
 	Pending Outcome = iota
+	// Waiting is no end: the change is to be tried again later, and others need not wait for it.
+	Waiting
 	Updated
 	Deleted
 	NoMatch
@@ -122,7 +127,7 @@ const (
 
 // String returns the name that logs and metrics use.
 func (o Outcome) String() string {
-	return [...]string{"pending", "updated", "deleted", "no-match", "skipped-stale", "skipped-duplicate", "superseded", "ignored", "failed"}[o]
+	return [...]string{"pending", "waiting", "updated", "deleted", "no-match", "skipped-stale", "skipped-duplicate", "superseded", "ignored", "failed"}[o]
 }
 
 // Users returns the ids of a batch's users.

@@ -38,27 +38,6 @@ func echo(batch []*Change) (results []Result) {
 	return results
 }
 
-func TestDeliverIsolatesTheChangeAtFaultAndResumesAfterAnOutage(t *testing.T) {
-	fault, batch, down := &events.Fault{Cause: events.CauseRejected}, changes(0, 1, 2, 3, 4, 5, 6, 7), true
-	var written []*Change
-	sink := WriteFunc(func(_ context.Context, batch []*Change) ([]Result, error) {
-		switch {
-		case has(batch, 2):
-			return nil, fault
-		case has(batch, 7) && down:
-			return nil, errDown
-		}
-		written = append(written, batch...)
-		return echo(batch), nil
-	})
-	results, want := make([]Result, len(batch)), echo(batch)
-	require.ErrorIs(t, Deliver(t.Context(), sink, batch, results), errDown)
-	down, want[2] = false, Result{Outcome: Failed, Fault: fault}
-	require.NoError(t, Deliver(t.Context(), sink, batch, results))
-	require.Equal(t, want, results)
-	require.Len(t, written, 7, "none twice")
-}
-
 func TestASinkThatLeavesAChangePendingHasFailed(t *testing.T) {
 	sink := WriteFunc(func(_ context.Context, batch []*Change) ([]Result, error) { return echo(batch[1:]), nil })
 	require.ErrorContains(t, Deliver(t.Context(), sink, changes(1, 2), make([]Result, 2)), "without an outcome")
@@ -106,15 +85,10 @@ func TestShortBatchesShareAWriteThatIsNeverOverTheSizeAndHasNoUserTwice(t *testi
 	})
 }
 
-func TestAfterASharedWriteFailsEachBatchGoesAlone(t *testing.T) {
+func TestEachBatchOfASharedWriteThatFailsGetsItsOwnResultsAndTheError(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		writes, failed := writeAtOnce(t, func(ctx context.Context, batch []*Change) error {
-			if assert.Equal(t, len(batch) > 1, Shared(ctx)); has(batch, 2) {
-				return errDown
-			}
-			return nil
-		}, changes(1), changes(2), changes(3))
-		require.Len(t, writes, 4)
-		require.Equal(t, 1, failed)
+		writes, failed := writeAtOnce(t, func(context.Context, []*Change) error { return errDown }, changes(1), changes(2), changes(3))
+		require.Len(t, writes, 1)
+		require.Equal(t, 3, failed)
 	})
 }

@@ -5,68 +5,179 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"uuid"
+	"sync"
+	"time"
 
 	"github.com/usersync/usersync/events"
 )
 
-// Bisect calls try with the items. While it returns an *events.Fault, it calls it with
-// each half, and at last tells refuse of the one item that is at fault. Any other error ends it.
-func Bisect[T any](items []T, try func([]T) error, refuse func(T, *events.Fault)) error {
-	if len(items) == 0 {
-		return nil
-	}
-	err := try(items)
-	fault, atFault := errors.AsType[*events.Fault](err)
-	switch {
-	case !atFault:
-		return err
-	case len(items) == 1:
-		refuse(items[0], fault)
-		return nil
-	}
-	if err := Bisect(items[:len(items)/2], try, refuse); err != nil {
-		return err
-	}
-	return Bisect(items[len(items)/2:], try, refuse)
+const (
+	// fewRefusals are how many users a sink may reject in a row, with nobody going through, before that looks like an outage.
+	fewRefusals = 5
+	// With nobody going through, a Splitter gives up on a batch after mostDoubts lone refusals, or one and longestDoubt.
+	mostDoubts   = 16
+	longestDoubt = 5 * time.Second
+)
+
+// Hold is what is known of why a user waits.
+type Hold struct {
+	// Own says that there is evidence that the cause is this user's, and not the service's.
+	Own bool
+	// Alone says that the user has failed a write with nobody else in it, and so gets one of their own.
+	Alone bool
+
+	cause events.Cause
+	// failed is when, by the Splitter's clock, a write with this user first failed.
+	failed int64
 }
 
-// Deliver makes one attempt at those changes of a batch whose result is Pending, and fills
-// in the results. A change at fault ends as Failed and spares the rest; an error is an outage.
-func Deliver(ctx context.Context, sink Sink, batch []*Change, results []Result) error {
-	pending := make([]int, 0, len(batch))
-	for i := range batch {
-		if results[i].Outcome == Pending {
-			pending = append(pending, i)
-		}
-	}
-	return Bisect(pending, func(places []int) error {
-		part := make([]*Change, len(places))
-		for i, place := range places {
-			part[i] = batch[place]
-		}
-		written, err := sink.Write(ctx, part)
-		for i, place := range places {
-			if i < len(written) {
-				results[place] = written[i]
-			}
-			if err == nil && results[place].Outcome == Pending {
-				err = errors.New("the sink left a change without an outcome")
-			}
-		}
-		return err
-	}, func(place int, fault *events.Fault) { results[place] = Result{Outcome: Failed, Fault: fault} })
+// Splitter is a Sink that sends a batch in parts which fit the sink behind it. It halves a part with an *events.Fault until
+// the user at fault is alone, and returns Waiting for that one. The evidence that the cause is the user's own is that
+// someone else went through between two of their failures. So all the partitions of a replica share a Splitter.
+type Splitter struct {
+	sink Sink
+	fit  fit
+
+	mu sync.Mutex
+	// clock ticks at the start and the end of each write. passed is the start of the latest write that updated someone.
+	clock, passed int64
+	// refusals counts the users who have been refused for the first time since then.
+	refusals int
 }
 
-// DeliverAll is Deliver for any number of changes, size at a time. It goes on past an outage, and returns the first, with each user's result.
-func DeliverAll(ctx context.Context, sink Sink, size int, changes []*Change) (_ map[uuid.UUID]Result, outage error) {
-	byUser := make(map[uuid.UUID]Result, len(changes))
-	for batch := range slices.Chunk(changes, size) {
-		results := make([]Result, len(batch))
-		outage = cmp.Or(outage, Deliver(ctx, sink, batch, results))
-		for i, c := range batch {
-			byUser[c.User.ID] = results[i]
+// Split returns a Splitter that starts with whole batches.
+func Split(sink Sink, batching Batching) *Splitter {
+	return &Splitter{sink: sink, fit: fit{Batching: batching, size: float64(batching.Size)}}
+}
+
+// splitting is one call of Write.
+type splitting struct {
+	*Splitter
+	batch   []*Change
+	results []Result
+	// failed has the time of each change's first failure in this call, or 0.
+	failed []int64
+	// witness is the Splitter's passed as the latest write began.
+	witness int64
+	// fault is the latest one. doubts count the lone refusals without evidence since doubted.
+	fault   *events.Fault
+	doubts  int
+	doubted time.Time
+}
+
+// Write implements Sink. It returns no *events.Fault.
+func (s *Splitter) Write(ctx context.Context, batch []*Change) ([]Result, error) {
+	w := splitting{Splitter: s, batch: batch, results: make([]Result, len(batch)), failed: make([]int64, len(batch)), doubted: time.Now()}
+	var together, alone []int
+	for i, c := range batch {
+		if c.Held != nil && c.Held.Alone {
+			alone = append(alone, i)
+		} else {
+			together = append(together, i)
 		}
 	}
-	return byUser, outage
+	try := func(part []int) error { return w.try(ctx, part) }
+	for len(together) > 0 {
+		part, first := together[:s.fit.next(len(together))], true
+		together = together[len(part):]
+		err := Bisect(part, func(part []int) error {
+			started, gaveUp := time.Now(), w.givesUp(part)
+			err := try(part)
+			if first && !gaveUp {
+				s.fit.observe(len(part), time.Since(started), err)
+			}
+			first = false
+			return err
+		}, w.refuse)
+		if err != nil {
+			return w.results, err
+		}
+	}
+	for i := range alone {
+		if err := Bisect(alone[i:i+1], try, w.refuse); err != nil {
+			return w.results, err
+		}
+	}
+	return w.results, nil
+}
+
+// givesUp reports that everyone seems to fail. Finding each one out would only load the sink.
+func (w *splitting) givesUp(part []int) bool {
+	if held := w.batch[part[0]].Held; held != nil && held.Alone && held.Own {
+		return false
+	}
+	return w.doubts >= mostDoubts || w.doubts > 0 && time.Since(w.doubted) > longestDoubt
+}
+
+func (w *splitting) try(ctx context.Context, part []int) error {
+	var started int64
+	started, w.witness = w.tick()
+	if w.givesUp(part) {
+		for _, i := range part {
+			w.results[i] = Result{Outcome: Waiting, Fault: w.fault, Hold: &Hold{cause: w.fault.Cause, failed: w.firstFailure(i, w.fault, started)}}
+		}
+		return nil
+	}
+	err := deliver(ctx, w.sink, w.batch, w.results, part)
+	ended, _ := w.tick()
+	if _, atFault := errors.AsType[*events.Fault](err); atFault {
+		for _, i := range part {
+			w.results[i], w.failed[i] = Result{}, cmp.Or(w.failed[i], ended)
+		}
+		return err
+	}
+	updated := slices.ContainsFunc(part, func(i int) bool { return w.results[i].Outcome == Updated })
+	if updated {
+		w.pass(started)
+	}
+	for _, i := range part {
+		switch r := &w.results[i]; {
+		case r.Outcome == Waiting:
+			r.Hold = &Hold{Own: true, cause: r.Fault.Cause, failed: ended} // the sink has named the user
+		case r.Outcome == Failed && r.Fault.Cause == events.CauseRejected:
+			if w.failed[i] = ended; updated {
+				w.failed[i], w.witness = started-1, started // in this very write
+			}
+			w.refuse(i, r.Fault)
+		}
+	}
+	return err
+}
+
+func (s *Splitter) tick() (now, passed int64) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.clock++
+	return s.clock, s.passed
+}
+
+func (w *splitting) pass(started int64) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.passed, w.refusals, w.doubts, w.doubted = max(w.passed, started), 0, 0, time.Now()
+}
+
+// firstFailure returns when the change first failed for the fault's cause.
+func (w *splitting) firstFailure(i int, fault *events.Fault, otherwise int64) int64 {
+	if held := w.batch[i].Held; held != nil && held.cause == fault.Cause {
+		return held.failed
+	}
+	return cmp.Or(w.failed[i], otherwise)
+}
+
+// refuse weighs the evidence about a user who has failed alone.
+func (w *splitting) refuse(i int, fault *events.Fault) {
+	c, hold := w.batch[i], &Hold{Alone: true, cause: fault.Cause, failed: w.firstFailure(i, fault, 0)}
+	again := c.Held != nil && c.Held.Alone && c.Held.cause == fault.Cause
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if !again && !c.Intent.Has(Redriven) {
+		w.refusals++
+	}
+	// Where the sink blames the user's own values, a few need no witness. Their second attempt leaves the time for more to show.
+	blamed := fault.Cause == events.CauseCardRace || again && fault.Cause != events.CauseRefused && fault.Cause != events.CauseLocked
+	hold.Own = w.witness > hold.failed || again && c.Held.Own || c.Intent.Has(Redriven) || blamed && w.refusals <= fewRefusals
+	if w.results[i], w.fault = (Result{Outcome: Waiting, Fault: fault, Hold: hold}), fault; !hold.Own {
+		w.doubts++
+	}
 }

@@ -30,8 +30,11 @@ const (
 	idSize     = len(uuid.UUID{})
 )
 
-// ErrDamagedRow is a record of the table topic that is no row.
-var ErrDamagedRow = errors.New("damaged table row: something other than usersync writes to the table topic")
+// lastFormat is the highest that there will be. Text starts with a higher byte.
+const lastFormat = 9
+
+// ErrNoRow is a value that no release has written.
+var ErrNoRow = errors.New("not a table row")
 
 // numbers returns the fields that a format has as uvarints.
 func (r *Row) numbers(format byte) []*int64 {
@@ -70,8 +73,8 @@ func (r *Row) Encode() []byte {
 
 // Decode reads a row.
 func (r *Row) Decode(data []byte) error {
-	if len(data) < headerSize || data[0] == 0 {
-		return ErrDamagedRow
+	if len(data) < headerSize || data[0] == 0 || data[0] > lastFormat {
+		return ErrNoRow
 	}
 	if data[0] > Format {
 		return fmt.Errorf("table row has format %d and this release reads up to %d: run the release that wrote it, or a later one", data[0], Format)
@@ -82,7 +85,7 @@ func (r *Row) Decode(data []byte) error {
 	for _, field := range r.numbers(format) {
 		value, size := binary.Uvarint(data)
 		if size <= 0 {
-			return ErrDamagedRow
+			return ErrNoRow
 		}
 		*field, data = int64(value), data[size:]
 	}
@@ -92,7 +95,7 @@ func (r *Row) Decode(data []byte) error {
 		routings++
 	}
 	if messages > maxMessages || len(data) != messages*digestSize+routings*idSize {
-		return ErrDamagedRow
+		return ErrNoRow
 	}
 	for i := range messages {
 		r.Messages[i], data = binary.BigEndian.Uint64(data), data[digestSize:]

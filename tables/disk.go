@@ -3,7 +3,10 @@ package tables
 import (
 	"encoding/binary"
 	"errors"
+	"fmt"
+	"io/fs"
 	"os"
+	"syscall"
 	"uuid"
 
 	"github.com/bits-and-blooms/bloom/v3"
@@ -11,6 +14,7 @@ import (
 	leveldberrors "github.com/syndtr/goleveldb/leveldb/errors"
 	"github.com/syndtr/goleveldb/leveldb/filter"
 	"github.com/syndtr/goleveldb/leveldb/opt"
+	"github.com/syndtr/goleveldb/leveldb/storage"
 	"github.com/syndtr/goleveldb/leveldb/util"
 )
 
@@ -41,36 +45,46 @@ func Open(dir string, memory int, end int64) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	return NewStore(d, offset, memory/2/rowBytes), nil
+	store := NewStore(d, offset, memory/2/rowBytes)
+	d.report = func(err error) {
+		if store.OnDamage != nil {
+			store.OnDamage(err)
+		}
+	}
+	return store, nil
 }
 
 // disk is a Disk in LevelDB.
 type disk struct {
-	db *leveldb.DB
+	db  *leveldb.DB
+	dir string
+	// damaged files are reported, and removed once they are closed.
+	damaged bool
+	report  func(error)
 	// written, where the files were empty when opened, knows who cannot be in them. That spares a first load and a full recovery most reads.
 	written *bloom.BloomFilter
 }
 
 // openDisk gives an empty disk the offset -1.
-func openDisk(dir string, memory int, end int64) (disk, int64, error) {
+func openDisk(dir string, memory int, end int64) (*disk, int64, error) {
 	d, offset, err := openFiles(dir, memory)
 	switch {
 	case err == nil && offset < end:
 		return d, offset, nil
 	case err == nil:
 		if err := d.Close(); err != nil {
-			return disk{}, 0, err
+			return nil, 0, err
 		}
-	case !leveldberrors.IsCorrupted(err):
-		return disk{}, 0, err
+	case !isDamage(err):
+		return nil, 0, err
 	}
 	if err := os.RemoveAll(dir); err != nil {
-		return disk{}, 0, err
+		return nil, 0, err
 	}
 	return openFiles(dir, memory)
 }
 
-func openFiles(dir string, memory int) (disk, int64, error) {
+func openFiles(dir string, memory int) (*disk, int64, error) {
 	db, err := leveldb.OpenFile(dir, &opt.Options{
 		WriteBuffer:        memory / 4,
 		BlockCacheCapacity: memory / 2,
@@ -84,23 +98,44 @@ func openFiles(dir string, memory int) (disk, int64, error) {
 		Strict: opt.StrictAll,
 	})
 	if err != nil {
-		return disk{}, 0, err
+		return nil, 0, err
 	}
 	stored, err := db.Get(offsetKey, nil)
 	if errors.Is(err, leveldb.ErrNotFound) {
 		const hashes = 2
-		return disk{db, bloom.New(uint(memory), hashes)}, -1, nil // an eighth of the memory
+		return &disk{db: db, dir: dir, written: bloom.New(uint(memory), hashes)}, -1, nil // an eighth of the memory
 	}
 	if err != nil {
-		return disk{}, 0, errors.Join(err, db.Close())
+		return nil, 0, errors.Join(err, db.Close())
 	}
 	offset, _ := binary.Varint(stored)
-	return disk{db: db}, offset, nil
+	return &disk{db: db, dir: dir}, offset, nil
 }
 
-func (d disk) Close() error { return d.db.Close() }
+// isDamage tells what a fresh copy mends from what it would not, such as a full disk.
+func isDamage(err error) bool {
+	_, inFile := errors.AsType[*leveldberrors.ErrCorrupted](err)
+	_, inList := errors.AsType[*storage.ErrCorrupted](err)
+	return inFile || inList || errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.EIO)
+}
 
-func (d disk) Get(user uuid.UUID) ([]byte, error) {
+// check returns a call's error. LevelDB reads most of its files, and finds their damage, long after it has opened them.
+func (d *disk) check(err error) error {
+	if isDamage(err) {
+		err, d.damaged = fmt.Errorf("the local copy of the table is damaged, and will be read again: %w", err), true
+		d.report(err)
+	}
+	return err
+}
+
+func (d *disk) Close() error {
+	if err := d.db.Close(); !d.damaged && !isDamage(err) {
+		return err
+	}
+	return os.RemoveAll(d.dir)
+}
+
+func (d *disk) Get(user uuid.UUID) ([]byte, error) {
 	if d.written != nil && !d.written.Test(user[:]) {
 		return nil, nil
 	}
@@ -108,10 +143,10 @@ func (d disk) Get(user uuid.UUID) ([]byte, error) {
 	if errors.Is(err, leveldb.ErrNotFound) {
 		return nil, nil
 	}
-	return row, err
+	return row, d.check(err)
 }
 
-func (d disk) Users(after uuid.UUID, limit int) (users []uuid.UUID, _ error) {
+func (d *disk) Users(after uuid.UUID, limit int) (users []uuid.UUID, _ error) {
 	keys := d.db.NewIterator(&util.Range{Start: append(after[:], 0)}, &opt.ReadOptions{DontFillCache: true})
 	defer keys.Release()
 	for len(users) < limit && keys.Next() {
@@ -119,10 +154,12 @@ func (d disk) Users(after uuid.UUID, limit int) (users []uuid.UUID, _ error) {
 			users = append(users, uuid.UUID(keys.Key()))
 		}
 	}
-	return users, keys.Error()
+	return users, d.check(keys.Error())
 }
 
-func (d disk) Write(entries []Entry, offset int64) error {
+func (d *disk) Write(entries []Entry, offset int64) error { return d.check(d.write(entries, offset)) }
+
+func (d *disk) write(entries []Entry, offset int64) error {
 	tx, err := d.db.OpenTransaction()
 	if err != nil {
 		return err

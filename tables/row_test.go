@@ -49,6 +49,17 @@ func TestANullValueErasesUnlessOvertaken(t *testing.T) {
 	require.Equal(t, Row{Version: 5, Offset: 11, Deleted: true, Former: []uuid.UUID{id(1)}}, row)
 }
 
+func TestNoReplayUndoesAnOverrule(t *testing.T) {
+	wild := Snapshot{MessageID: id(1), Version: 1 << 60, Offset: 3}
+	var row Row
+	row.Advance(wild)
+	before := row
+	row.Overrule(5, id(9), 8)
+	require.Positive(t, row.Compare(&before), "recovery keeps it, though its Version is lower")
+	require.Equal(t, Stale, row.Judge(wild))
+	require.Equal(t, Newer, row.Judge(Snapshot{MessageID: id(2), Version: 6, Offset: 8}))
+}
+
 func TestHistoryIsBoundedAndNeverListsTheCurrentRouting(t *testing.T) {
 	var row Row
 	for n := range byte(30) {
@@ -67,6 +78,7 @@ func TestStoredFormatsStillOpen(t *testing.T) {
 		"01020101" + "05" + "ac02" + "0102030405060708" + "000000000000000000000000000000aa" + "000000000000000000000000000000bb": {
 			Version: 5, Offset: 300, Messages: [maxMessages]uint64{0x0102030405060708}, Routing: id(0xaa), Former: []uuid.UUID{id(0xbb)},
 		},
+		"02000000" + "04" + "07" + "01" + "08": {Version: 4, Offset: 7, Resets: 1, Floor: 8},
 	} {
 		data, err := hex.DecodeString(stored)
 		require.NoError(t, err)

@@ -39,6 +39,9 @@ type cached struct {
 // one. So recovery keeps the newer row whatever the order, and has it published
 // again before compaction could leave only the old one.
 type Store struct {
+	// OnDamage, if set before the first use, is told when the files turn out to be damaged. Closing the store then discards them.
+	OnDamage func(error)
+
 	mu    sync.Mutex
 	disk  Disk
 	cache map[uuid.UUID]cached
@@ -192,6 +195,7 @@ func (s *Store) Offset() int64 {
 }
 
 // Restore applies a record of the topic during recovery; SetOffset follows. A null value, which only an operator writes, deletes the row.
+// After ErrNoRow the store is as it was.
 func (s *Store) Restore(user uuid.UUID, data []byte) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -201,8 +205,11 @@ func (s *Store) Restore(user uuid.UUID, data []byte) error {
 		return s.disk.Write([]Entry{{User: user}}, s.savedOffset)
 	}
 	var incoming Row
+	if err := incoming.Decode(data); err != nil {
+		return err
+	}
 	stored, err := s.get(user)
-	if err := errors.Join(err, incoming.Decode(data)); err != nil {
+	if err != nil {
 		return err
 	}
 	if incoming.Compare(&stored) < 0 {

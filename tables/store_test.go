@@ -119,6 +119,58 @@ func TestFilesThatCannotBeTrustedAreDiscarded(t *testing.T) {
 	}
 }
 
+func TestAFlippedBitInAnyFileNeverGivesAWrongRowAndEndsWithOneMoreRecovery(t *testing.T) {
+	const users = 250
+	changelog, sound := new(log), t.TempDir()
+	store, _ := changelog.recover(t, sound)
+	for n := range byte(users) {
+		changelog.write(t, store, id(n), int64(n)+1)
+	}
+	require.NoError(t, store.Close())
+	files, err := os.ReadDir(sound)
+	require.NoError(t, err)
+
+	random, foundLate := rand.New(rand.NewPCG(1, 1)), 0
+	for trial := range 20 * len(files) {
+		dir, name := t.TempDir(), files[trial%len(files)].Name()
+		require.NoError(t, os.CopyFS(dir, os.DirFS(sound)))
+		data, err := os.ReadFile(filepath.Join(dir, name))
+		if require.NoError(t, err); len(data) == 0 {
+			continue
+		}
+		data[random.IntN(len(data))] ^= 1 << random.IntN(8)
+		require.NoError(t, os.WriteFile(filepath.Join(dir, name), data, 0o600))
+
+		for opened, damaged := 0, true; damaged; opened++ {
+			require.Less(t, opened, 2, name)
+			store, _ := changelog.recover(t, dir)
+			damaged, store.OnDamage = false, func(error) { damaged = true }
+			for n := range byte(users) {
+				row, err := store.Get(id(n))
+				require.Equal(t, damaged, err != nil, name)
+				if damaged {
+					foundLate++
+					break
+				}
+				require.EqualValues(t, int(n)+1, row.Version, name)
+			}
+			require.NoError(t, store.Close())
+		}
+	}
+	require.Positive(t, foundLate)
+}
+
+func TestAValueThatIsNoRowLeavesTheStoreAsItWas(t *testing.T) {
+	changelog := new(log)
+	changelog.add(id(1), rowAt(3))
+	store, _ := changelog.recover(t, t.TempDir())
+	defer store.Close()
+	for _, stray := range []string{"", "{}", "some text", "\x01\x00\x09\x00"} {
+		require.ErrorIs(t, store.Restore(id(1), []byte(stray)), ErrNoRow)
+	}
+	require.EqualValues(t, 3, versionIn(t, store, id(1)))
+}
+
 func TestOnlyAUsersNewestRowIsPublishedAndOnlyOnce(t *testing.T) {
 	store, _ := new(log).recover(t, t.TempDir())
 	defer store.Close()

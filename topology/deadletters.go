@@ -1,7 +1,6 @@
 package topology
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -32,96 +31,173 @@ type DeadLetter struct {
 	Version   int64     `json:"version,omitzero"`
 	Name      string    `json:"name,omitempty"`
 	Phone     string    `json:"phone,omitempty"`
-
-	partition int32
-	offset    int64
 }
 
-// DeadLetters returns a group's dead letters that have not been redriven since
-// they were written, oldest first. A record that failed more than once, as it
-// does in a replay, is listed once.
-func (c *Cluster) DeadLetters(ctx context.Context, g Group, decoder *events.Rules) ([]DeadLetter, error) {
-	latest := map[sinks.Origin]DeadLetter{}
-	err := c.scanTopic(ctx, g.DeadLetters(), nil, func(message *sarama.ConsumerMessage) {
-		letter, ok := sinks.DecodeLetter(recordOf(message))
-		if !ok {
-			return
-		}
-		event := decoder.Decode(letter.Record)
-		if event.User.ID == uuid.Nil() {
-			event.User.ID = events.UsersOfKey(letter.Record.Key)[0]
-		}
-		latest[letter.Origin] = DeadLetter{
-			Source: letter.Origin, Code: letter.Code, Message: letter.Message, Time: message.Timestamp.UTC(), Truncated: letter.Cut,
-			UserID: event.User.ID, MessageID: event.MessageID, Version: event.User.Version,
-			Name: events.MaskName(event.User.FirstName), Phone: events.MaskPhone(event.User.Phone),
-			partition: message.Partition, offset: message.Offset,
-		}
-	})
-	if err != nil || len(latest) == 0 {
-		return nil, err
+// Letters are a group's dead letters that have not been redriven or closed since they were written. A record
+// that failed more than once, as it does in a replay, counts once. Only their offsets are in memory.
+type Letters struct {
+	cluster *Cluster
+	group   Group
+	// open has each partition's, in order.
+	open [][]int64
+}
+
+// DeadLetters finds them.
+func (c *Cluster) DeadLetters(ctx context.Context, g Group) (Letters, error) {
+	return c.findLetters(ctx, g, func(int32) bool { return true }, func(*sinks.Letter) bool { return true })
+}
+
+func (c *Cluster) findLetters(ctx context.Context, g Group, in func(partition int32) bool, wanted func(*sinks.Letter) bool) (Letters, error) {
+	stored, err := await(ctx, func() ([]extent, error) { return c.extents(g.DeadLetters()) })
+	if err != nil {
+		return Letters{}, err
 	}
-	err = c.scanTopic(ctx, g.Redrive(), nil, func(message *sarama.ConsumerMessage) {
-		record := recordOf(message)
-		letter, ok := sinks.DecodeLetter(record)
-		answered, err := strconv.ParseInt(record.Headers.Get(letterOffsetHeader), 10, 64)
-		if ok && err == nil && latest[letter.Origin].offset <= answered {
-			delete(latest, letter.Origin)
+	var answers []extent
+	found := Letters{c, g, make([][]int64, len(stored))}
+	for i, e := range stored {
+		partition, latest := int32(i), map[string]map[int64]int64{}
+		if !in(partition) {
+			continue
 		}
-	})
-	return slices.SortedFunc(maps.Values(latest), func(a, b DeadLetter) int {
-		return cmp.Or(a.Time.Compare(b.Time), cmp.Compare(a.partition, b.partition), cmp.Compare(a.offset, b.offset))
-	}), err
+		// A letter is in the partition of its record, and so is whatever answers it.
+		of := func(o sinks.Origin) map[int64]int64 {
+			if latest[o.Topic] == nil {
+				latest[o.Topic] = map[int64]int64{}
+			}
+			return latest[o.Topic]
+		}
+		err := c.scan(ctx, g.DeadLetters(), partition, e.start, e.end, func(message *sarama.ConsumerMessage) {
+			if letter, ok := sinks.DecodeLetter(recordOf(message)); ok && wanted(&letter) {
+				of(letter.Origin)[letter.Origin.Offset] = message.Offset
+			}
+		})
+		if err == nil && len(latest) > 0 && answers == nil {
+			answers, err = await(ctx, func() ([]extent, error) { return c.extents(g.Redrive()) })
+		}
+		if err == nil && len(latest) > 0 && i < len(answers) {
+			err = c.scan(ctx, g.Redrive(), partition, answers[i].start, answers[i].end, func(message *sarama.ConsumerMessage) {
+				record := recordOf(message)
+				letter, ok := sinks.DecodeLetter(record)
+				answered, err := strconv.ParseInt(record.Headers.Get(letterOffsetHeader), 10, 64)
+				if ok && err == nil && of(letter.Origin)[letter.Origin.Offset] <= answered {
+					delete(of(letter.Origin), letter.Origin.Offset)
+				}
+			})
+		}
+		if err != nil {
+			return Letters{}, err
+		}
+		for _, offsets := range latest {
+			found.open[i] = slices.AppendSeq(found.open[i], maps.Values(offsets))
+		}
+		slices.Sort(found.open[i])
+	}
+	return found, nil
 }
 
-// Redrive sends dead letters from DeadLetters back to their group, each to its
-// source partition, and returns how many it sent. Truncated ones are left.
-func (c *Cluster) Redrive(ctx context.Context, g Group, letters []DeadLetter) (sent int, err error) {
+// Len returns how many there are.
+func (l Letters) Len() (n int) {
+	for _, offsets := range l.open {
+		n += len(offsets)
+	}
+	return n
+}
+
+// Each reads them, oldest first. It stops at visit's first error.
+func (l Letters) Each(ctx context.Context, decoder *events.Rules, visit func(DeadLetter) error) error {
+	return l.read(ctx, func(message *sarama.ConsumerMessage, letter sinks.Letter) error {
+		return visit(describe(decoder, message, letter))
+	})
+}
+
+func describe(decoder *events.Rules, message *sarama.ConsumerMessage, letter sinks.Letter) DeadLetter {
+	event := decoder.Decode(letter.Record)
+	if event.User.ID == uuid.Nil() {
+		event.User.ID = events.UsersOfKey(letter.Record.Key)[0]
+	}
+	return DeadLetter{
+		Source: letter.Origin, Code: letter.Code, Message: letter.Message, Time: message.Timestamp.UTC(), Truncated: letter.Cut,
+		UserID: event.User.ID, MessageID: event.MessageID, Version: event.User.Version,
+		Name: events.MaskName(event.User.FirstName), Phone: events.MaskPhone(event.User.Phone),
+	}
+}
+
+// read merges the partitions by time, with one fetch of each in memory.
+func (l Letters) read(ctx context.Context, visit func(*sarama.ConsumerMessage, sinks.Letter) error) error {
+	unread, fetched := slices.Clone(l.open), make([][]*sarama.ConsumerMessage, len(l.open))
+	for {
+		oldest := -1
+		for i := range unread {
+			for len(fetched[i]) == 0 && len(unread[i]) > 0 {
+				last := unread[i][min(len(unread[i]), scale(500, len(unread)))-1]
+				messages, next, err := l.cluster.scanStep(ctx, l.group.DeadLetters(), int32(i), unread[i][0], last)
+				if err != nil {
+					return err
+				}
+				fetched[i] = slices.DeleteFunc(messages, func(message *sarama.ConsumerMessage) bool {
+					_, open := slices.BinarySearch(unread[i], message.Offset)
+					return !open
+				})
+				passed, _ := slices.BinarySearch(unread[i], next)
+				unread[i] = unread[i][passed:]
+			}
+			if len(fetched[i]) > 0 && (oldest < 0 || fetched[i][0].Timestamp.Before(fetched[oldest][0].Timestamp)) {
+				oldest = i
+			}
+		}
+		if oldest < 0 {
+			return nil
+		}
+		message := fetched[oldest][0]
+		fetched[oldest][0], fetched[oldest] = nil, fetched[oldest][1:]
+		letter, _ := sinks.DecodeLetter(recordOf(message))
+		if err := visit(message, letter); err != nil {
+			return err
+		}
+	}
+}
+
+// Redrive sends those that are chosen back to their group, each to its source partition, and returns how many it sent.
+func (l Letters) Redrive(ctx context.Context, decoder *events.Rules, chosen func(DeadLetter) bool) (sent int, err error) {
 	const sendBytes = 1 << 20
-	type place struct {
-		partition int32
-		offset    int64
-	}
-	chosen := make(map[place]bool, len(letters))
-	for _, l := range letters {
-		chosen[place{l.partition, l.offset}] = !l.Truncated
-	}
-	out, err := c.newPublisher(g.Redrive())
+	out, err := l.cluster.newPublisher(l.group.Redrive())
 	if err != nil {
 		return 0, err
 	}
 	defer func() { err = errors.Join(err, out.close()) }()
-
-	ctx, abort := context.WithCancelCause(ctx)
-	defer abort(nil)
 	var (
 		pending []*sarama.ProducerMessage
 		size    int
 	)
-	flush := func() {
+	flush := func() error {
 		if err := out.publish(ctx, pending); err != nil {
-			abort(err)
-		} else {
-			sent += len(pending)
+			return err
 		}
-		pending, size = nil, 0
+		sent, pending, size = sent+len(pending), nil, 0
+		return nil
 	}
-	err = c.scanTopic(ctx, g.DeadLetters(), nil, func(message *sarama.ConsumerMessage) {
-		if !chosen[place{message.Partition, message.Offset}] {
-			return
+	err = l.read(ctx, func(message *sarama.ConsumerMessage, letter sinks.Letter) error {
+		if !chosen(describe(decoder, message, letter)) {
+			return nil
 		}
-		letter, _ := sinks.DecodeLetter(recordOf(message))
-		letter.Code, letter.Message = "", "" // which makes room for the header below
-		record := letter.Encode()
-		record.Headers = append(record.Headers, events.Header{Key: []byte(letterOffsetHeader), Value: strconv.AppendInt(nil, message.Offset, 10)})
-		pending = append(pending, messageOf(g.Redrive(), letter.Origin.Partition, record))
-		if size += len(record.Value); size >= sendBytes {
-			flush()
+		letter.Code, letter.Message = "", "" // which makes room for one more header
+		letter.Detach()
+		pending = append(pending, l.group.answer(letter, message.Offset))
+		if size += len(letter.Record.Value) + 1<<10; size < sendBytes {
+			return nil
 		}
+		return flush()
 	})
 	if err != nil {
 		return sent, err
 	}
-	flush()
-	return sent, context.Cause(ctx)
+	err = flush()
+	return sent, err
+}
+
+// answer returns a record for the redrive topic that takes off the list the origin's letters up to an offset.
+func (g Group) answer(letter sinks.Letter, upTo int64) *sarama.ProducerMessage {
+	record := letter.Encode()
+	record.Headers = append(record.Headers, events.Header{Key: []byte(letterOffsetHeader), Value: strconv.AppendInt(nil, upTo, 10)})
+	return messageOf(g.Redrive(), letter.Origin.Partition, record)
 }

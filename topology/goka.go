@@ -33,7 +33,7 @@ func (m *member) newProcessor() (*goka.Processor, error) {
 		goka.WithLogger(gokaLogger{m.recorder.Log}),
 		goka.WithStorageBuilder(func(_ string, id int32) (storage.Storage, error) {
 			store, err := m.session.Load().partitions[id].open()
-			return gokaStorage{store}, err
+			return gokaStorage{store, m.recorder.Stray}, err
 		}),
 		goka.WithTopicManagerBuilder(goka.TopicManagerBuilderWithConfig(allTopics, topics)),
 		goka.WithConsumerSaramaBuilder(func(brokers []string, _ string) (sarama.Consumer, error) {
@@ -41,14 +41,17 @@ func (m *member) newProcessor() (*goka.Processor, error) {
 		}),
 		goka.WithProducerBuilder(func([]string, string, func() hash.Hash32) (goka.Producer, error) { return noProducer{}, nil }),
 		goka.WithConsumerGroupBuilder(func(brokers []string, group, _ string) (sarama.ConsumerGroup, error) {
-			inner, err := sarama.NewConsumerGroup(brokers, group, scaleFetches(kafka.groupConfig(m.settings.SessionTimeout), m.table.partitions))
+			config := scaleFetches(kafka.groupConfig(m.settings.SessionTimeout), m.table.partitions)
+			config.ChannelBufferSize = 0 // it counts records, whatever their size: the relay reads ahead instead
+			inner, err := sarama.NewConsumerGroup(brokers, group, boundFetches(config))
 			return &consumerGroup{ConsumerGroup: inner, member: m}, err
 		}),
 	)
 }
 
-// channelSize is how many records may wait at each step between sarama and goka's callback.
-func (m *member) channelSize() int { return scale(256, m.table.partitions) }
+// channelSize is how many records may wait at each step between sarama and goka's callback, and readAhead how many bytes in all.
+func (m *member) channelSize() int { return scale(768, m.table.partitions) }
+func (m *member) readAhead() int64 { return int64(scale(1<<20, m.table.partitions)) }
 
 // CallbackPanic is in the error, and so in the log, when goka has caught a panic in its callback. The processor then starts afresh.
 const CallbackPanic = "panic in callback"
@@ -74,19 +77,42 @@ type relayedClaim struct {
 
 func (c relayedClaim) Messages() <-chan *sarama.ConsumerMessage { return c.messages }
 
-// relay returns the claim for goka, and passes each record to consume as well.
-func (c *claim) relay(ctx context.Context, from sarama.ConsumerGroupClaim, size int) sarama.ConsumerGroupClaim {
+// relay returns the claim for goka, and passes each record to consume as well. It takes no more while the records on their way have so many bytes.
+func (c *claim) relay(ctx context.Context, from sarama.ConsumerGroupClaim, size int, bytes int64) sarama.ConsumerGroupClaim {
 	to := relayedClaim{from, make(chan *sarama.ConsumerMessage, size)}
 	go func() {
 		defer close(to.messages)
 		for message := range from.Messages() {
 			c.end.Store(from.HighWaterMarkOffset())
-			if !send(ctx, c.relayed, message) || !send(ctx, to.messages, message) {
+			if c.held.Add(sizeOf(message)); !send(ctx, c.relayed, message) || !send(ctx, to.messages, message) {
 				return
+			}
+			for c.held.Load() > bytes {
+				select {
+				case <-c.released:
+				case <-ctx.Done():
+					return
+				}
 			}
 		}
 	}()
 	return to
+}
+
+func (c *claim) release(message *sarama.ConsumerMessage) {
+	c.held.Add(-sizeOf(message))
+	select {
+	case c.released <- struct{}{}:
+	default:
+	}
+}
+
+func sizeOf(message *sarama.ConsumerMessage) int64 {
+	size := len(message.Key) + len(message.Value)
+	for _, header := range message.Headers {
+		size += len(header.Key) + len(header.Value)
+	}
+	return int64(size)
 }
 
 func send(ctx context.Context, to chan<- *sarama.ConsumerMessage, message *sarama.ConsumerMessage) bool {
@@ -148,17 +174,26 @@ func firstOf(err error) error {
 var errNotThroughGoka = errors.New("rows are read and written by the pipeline, not through goka")
 
 // gokaStorage lets goka recover a store: it calls Set or Delete and then SetOffset for each record, and at last MarkRecovered.
-type gokaStorage struct{ *tables.Store }
+type gokaStorage struct {
+	*tables.Store
+	// stray is told of each record that is no row.
+	stray func()
+}
 
 func (s gokaStorage) Set(key string, row []byte) error {
 	user, err := uuid.Parse(key)
-	switch {
-	case err == nil:
-		return s.Restore(user, row)
-	case row == nil:
-		return nil // no row has such a key
+	if err != nil {
+		err = tables.ErrNoRow
+	} else {
+		err = s.Restore(user, row)
 	}
-	return tables.ErrDamagedRow
+	if !errors.Is(err, tables.ErrNoRow) {
+		return err
+	}
+	if row != nil {
+		s.stray()
+	}
+	return nil
 }
 
 func (s gokaStorage) Delete(key string) error { return s.Set(key, nil) }

@@ -13,6 +13,9 @@ import (
 	"github.com/usersync/usersync/topology/pipeline"
 )
 
+// A wait is reported once it is longer than an agent's edit usually holds a card.
+const notableWait, listedWaiters = 3 * time.Second, 20
+
 var errNotConnected = errors.New("the processor is not connected to Kafka")
 
 // State is what a processor is doing on this replica.
@@ -43,6 +46,9 @@ type Status struct {
 	Blind bool `json:"blind"`
 	// LagSeconds is now minus CreatedAt, of the oldest waiting event or else the last finished one.
 	LagSeconds float64 `json:"lagSeconds"`
+	// Waiting counts this replica's users whom the sink does not take, and Waiters are the first few.
+	Waiting int               `json:"waiting"`
+	Waiters []pipeline.Waiter `json:"waiters"`
 	// Group is the broker's view of all replicas, a few seconds old, or nil if it cannot be had.
 	Group *GroupState `json:"group"`
 }
@@ -52,6 +58,7 @@ type PartitionStatus struct {
 	Partition int32           `json:"partition"`
 	Paused    *pipeline.Pause `json:"paused,omitempty"`
 	Gap       *Gap            `json:"gap,omitempty"`
+	Waiting   int             `json:"waiting,omitzero"`
 }
 
 // health is what a runner remembers from one session to the next.
@@ -65,8 +72,10 @@ type health struct {
 	groupAt time.Time
 	// stalled are this replica's stalled partitions, and nobody's.
 	stalled []int32
-	rate    float64
-	flood   string
+	// undecided are the partitions that have stood behind an open transaction for as long.
+	undecided []int32
+	rate      float64
+	flood     string
 }
 
 func (h *health) failed(cause error) {
@@ -83,7 +92,7 @@ func (h *health) inContact() {
 
 // Status reports on the processor without calling any service.
 func (r *Runner) Status() Status {
-	status := Status{Processor: r.Rules.Name, State: Joining, Problems: []string{}, Partitions: []PartitionStatus{}}
+	status := Status{Processor: r.Rules.Name, State: Joining, Problems: []string{}, Partitions: []PartitionStatus{}, Waiters: []pipeline.Waiter{}}
 	status.Records, status.DeadLetters = r.recorder.Totals()
 	lag := r.recorder.Lag()
 
@@ -96,6 +105,9 @@ func (r *Runner) Status() Status {
 	if status.Group != nil && len(h.stalled) > 0 {
 		status.Problems = append(status.Problems, fmt.Sprintf(
 			"stalled: partitions %v have a lag and commit nothing; see the warnings in the log, and check the sink and the partitions' leaders", h.stalled))
+	}
+	if status.Group != nil && len(h.undecided) > 0 {
+		status.Problems = append(status.Problems, fmt.Sprintf("partitions %v: %v", h.undecided, ErrOpenTransaction))
 	}
 	if h.failure != nil {
 		status.Problems = append(status.Problems, h.failure.Error())
@@ -127,7 +139,8 @@ func (s *session) report(status *Status) (lag time.Duration) {
 	for id, p := range s.partitions {
 		owned := PartitionStatus{Partition: id, Gap: cmp.Or(p.claims[0].gap.Load().current(), p.claims[1].gap.Load().current())}
 		if line := p.pipeline.Load(); line != nil {
-			owned.Paused = line.Paused()
+			waiters, total := line.Waiters(notableWait, listedWaiters)
+			owned.Paused, owned.Waiting, status.Waiting, status.Waiters = line.Paused(), total, status.Waiting+total, append(status.Waiters, waiters...)
 			if oldest := line.Oldest(); !oldest.IsZero() {
 				lag = max(lag, time.Since(oldest))
 			}
@@ -145,6 +158,12 @@ func (s *session) report(status *Status) (lag time.Duration) {
 		if p.Gap != nil {
 			status.Problems = append(status.Problems, fmt.Sprintf("partition %d: %s", p.Partition, p.Gap.Err()))
 		}
+	}
+	slices.SortStableFunc(status.Waiters, func(a, b pipeline.Waiter) int { return a.Since.Compare(b.Since) })
+	if status.Waiters = status.Waiters[:min(len(status.Waiters), listedWaiters)]; status.Waiting > 0 {
+		first := status.Waiters[0]
+		status.Problems = append(status.Problems, fmt.Sprintf(
+			"users who wait for the sink: %d, each tried again by itself; the first is %s (%s: %s)", status.Waiting, first.User, first.Code, first.Reason))
 	}
 	return lag
 }

@@ -126,7 +126,7 @@ type Cluster struct {
 
 // Connect connects to the cluster.
 func (k Kafka) Connect(ctx context.Context) (*Cluster, error) {
-	client, err := sarama.NewClient(k.Brokers, k.config())
+	client, err := sarama.NewClient(k.Brokers, boundFetches(k.config()))
 	if err != nil {
 		return nil, err
 	}

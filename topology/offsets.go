@@ -33,6 +33,8 @@ type PartitionState struct {
 	Start     int64 `json:"start"`
 	End       int64 `json:"end"`
 	Lag       int64 `json:"lag"`
+	// Undecided counts the records after End, which no one may read until a producer's transaction ends.
+	Undecided int64 `json:"undecided,omitzero"`
 	// Owner is a member, or empty.
 	Owner string `json:"owner"`
 	Gap   *Gap   `json:"gap,omitempty"`
@@ -41,6 +43,10 @@ type PartitionState struct {
 	// Stalled is set by a running replica; see stalls.observe.
 	Stalled bool `json:"stalled,omitzero"`
 }
+
+// ErrOpenTransaction is why a partition has undecided records.
+var ErrOpenTransaction = remedy.With(errors.New("a producer's transaction is open, and no record after its start can be read"),
+	"end it in the producer; if it outlasts transaction.timeout.ms, see `kafka-transactions.sh find-hanging`")
 
 // Position returns the offset at which the group would resume.
 func (p PartitionState) Position() int64 {
@@ -61,6 +67,10 @@ func (c *Cluster) groupState(g Group) (GroupState, error) {
 	if err != nil {
 		return state, err
 	}
+	written, err := c.listOffsets(g.Source, sarama.OffsetNewest, sarama.ReadUncommitted)
+	if err != nil {
+		return state, err
+	}
 	extents, err := c.extents(g.Source)
 	if err != nil {
 		return state, err
@@ -78,7 +88,9 @@ func (c *Cluster) groupState(g Group) (GroupState, error) {
 		if p.Committed >= 0 && p.Committed != p.Position() {
 			p.Gap = &Gap{From: p.Committed, To: p.Start, Found: time.Now().UTC()}
 		}
-		p.Lag = p.End - p.Position()
+		if p.Lag = p.End - p.Position(); i < len(written) {
+			p.Undecided = max(0, written[i]-p.End)
+		}
 		state.Lag += p.Lag
 		state.Partitions = append(state.Partitions, p)
 	}

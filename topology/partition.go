@@ -11,6 +11,7 @@ import (
 
 	"github.com/IBM/sarama"
 
+	"github.com/usersync/usersync/events"
 	"github.com/usersync/usersync/internal/pause"
 	"github.com/usersync/usersync/sinks"
 	"github.com/usersync/usersync/tables"
@@ -34,6 +35,9 @@ type partition struct {
 type claim struct {
 	// relayed has each record that goka has been given, in the same order.
 	relayed chan *sarama.ConsumerMessage
+	// held is their bytes, and released tells the relay that it has fallen.
+	held     atomic.Int64
+	released chan struct{}
 	// end is the high-water mark.
 	end atomic.Int64
 	gap atomic.Pointer[Gap]
@@ -44,6 +48,7 @@ func newPartition(s *session, id int32) *partition {
 	for i := range p.claims {
 		// Room for all that goka's channels and goroutines can hold, so that the relay blocks in one place.
 		p.claims[i].relayed = make(chan *sarama.ConsumerMessage, 2*s.member.channelSize()+8)
+		p.claims[i].released = make(chan struct{}, 1)
 	}
 	return p
 }
@@ -59,6 +64,7 @@ func (p *partition) open() (*tables.Store, error) {
 	if err != nil {
 		return nil, err
 	}
+	store.OnDamage = p.session.fail // the next session reads the table topic anew
 	p.pipeline.Store(pipeline.New(pipeline.Config{
 		Topics: [...]string{m.Group.Source, m.Group.Redrive()}, Partition: p.id, Grown: p.session.hasGrown(),
 		Decoder: m.settings.Decoder, Rules: m.Rules,
@@ -71,6 +77,7 @@ func (p *partition) open() (*tables.Store, error) {
 // accept hands a record to the pipeline. Where it does not, the session has ended, and takes no later one either.
 func (p *partition) accept(input pipeline.Input, message *sarama.ConsumerMessage) {
 	unread := p.claims[input].end.Load() - message.Offset - 1
+	defer p.claims[input].release(message)
 	if err := p.pipeline.Load().Accept(p.session.Context(), p.recordOf(input, message), unread); err != nil {
 		p.session.fail(err)
 	}
@@ -151,4 +158,22 @@ func (p *partition) AppendLetters(ctx context.Context, letters []sinks.Letter) e
 	ctx, stop := afterGrace(ctx, writeGrace)
 	defer stop()
 	return m.letters.postLetters(ctx, m.Group.DeadLetters(), p.id, letters)
+}
+
+// CloseLetters implements pipeline.Log.
+func (p *partition) CloseLetters(ctx context.Context, origins []sinks.Origin) error {
+	m := p.session.member
+	end, err := await(ctx, func() (int64, error) {
+		return m.cluster.client.GetOffset(m.Group.DeadLetters(), p.id, sarama.OffsetNewest)
+	})
+	if err != nil {
+		return err
+	}
+	messages := make([]*sarama.ProducerMessage, len(origins))
+	for i, origin := range origins {
+		// A replica that does not know the code takes the value for an event to ignore.
+		closed := sinks.Letter{Record: events.Record{Value: []byte(`{"EventType":"usersync.closed"}`)}, Origin: origin, Code: pipeline.ClosedCode}
+		messages[i] = m.Group.answer(closed, end-1)
+	}
+	return m.letters.publish(ctx, messages)
 }

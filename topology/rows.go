@@ -25,7 +25,7 @@ func (r *Runner) Row(ctx context.Context, user uuid.UUID) (*UserRow, error) {
 	}
 	var (
 		newest *UserRow
-		damage error
+		unread error
 	)
 	consider := func(partition int32, row tables.Row) {
 		if row.Exists() && (newest == nil || row.Compare(&newest.Row) >= 0) {
@@ -47,9 +47,12 @@ func (r *Runner) Row(ctx context.Context, user uuid.UUID) (*UserRow, error) {
 	err := m.cluster.scanTopic(ctx, r.Group.Table(), searched, func(message *sarama.ConsumerMessage) {
 		if string(message.Key) == key && message.Value != nil {
 			var row tables.Row
-			damage = errors.Join(damage, row.Decode(message.Value))
-			consider(message.Partition, row)
+			if err := row.Decode(message.Value); err == nil {
+				consider(message.Partition, row)
+			} else if !errors.Is(err, tables.ErrNoRow) {
+				unread = err
+			}
 		}
 	})
-	return newest, errors.Join(err, damage)
+	return newest, errors.Join(err, unread)
 }

@@ -89,27 +89,32 @@ func (c *Cluster) scanTopic(ctx context.Context, topic string, skip map[int32]bo
 // scan reads a partition from one offset up to another, outside any group.
 func (c *Cluster) scan(ctx context.Context, topic string, partition int32, from, to int64, visit func(*sarama.ConsumerMessage)) error {
 	for from < to {
-		messages, err := backoff.Retry(ctx, func() ([]*sarama.ConsumerMessage, error) {
-			messages, next, err := c.fetch(ctx, topic, partition, from, to)
-			switch {
-			case errors.Is(err, sarama.ErrOffsetOutOfRange) || remedy.Has(err):
-				return nil, backoff.Permanent(err)
-			case err == nil && next == from:
-				return nil, fmt.Errorf("read %s/%d: %w", topic, partition, sarama.ErrRequestTimedOut)
-			}
-			from = next
-			return messages, err
-		}, backoff.WithMaxElapsedTime(scanTimeout))
+		messages, next, err := c.scanStep(ctx, topic, partition, from, to)
 		if err != nil {
-			return backoff.LastError(err)
+			return err
 		}
 		for _, message := range messages {
 			if message.Offset < to {
 				visit(message)
 			}
 		}
+		from = next
 	}
 	return nil
+}
+
+// scanStep is a fetch that outlasts a change of leader, from an offset before the partition's end.
+func (c *Cluster) scanStep(ctx context.Context, topic string, partition int32, from, to int64) (messages []*sarama.ConsumerMessage, next int64, err error) {
+	_, err = backoff.Retry(ctx, func() (_ struct{}, err error) {
+		switch messages, next, err = c.fetch(ctx, topic, partition, from, to); {
+		case errors.Is(err, sarama.ErrOffsetOutOfRange) || remedy.Has(err):
+			err = backoff.Permanent(err)
+		case err == nil && next == from:
+			err = fmt.Errorf("read %s/%d: %w", topic, partition, sarama.ErrRequestTimedOut)
+		}
+		return struct{}{}, err
+	}, backoff.WithMaxElapsedTime(scanTimeout))
+	return messages, next, backoff.LastError(err)
 }
 
 // extent is the offsets that a partition holds, the end excluded.
@@ -135,6 +140,10 @@ func (c *Cluster) extents(topic string) ([]extent, error) {
 // offsetsAt returns, by partition, the first offset at or after a time in Unix
 // milliseconds, or -1, or the offset that one of sarama's two constants names.
 func (c *Cluster) offsetsAt(topic string, at int64) ([]int64, error) {
+	return c.listOffsets(topic, at, sarama.ReadCommitted)
+}
+
+func (c *Cluster) listOffsets(topic string, at int64, isolation sarama.IsolationLevel) ([]int64, error) {
 	partitions, err := c.client.Partitions(topic)
 	if err != nil {
 		return nil, fmt.Errorf("topic %s: %w", topic, explainRefusal(err))
@@ -143,7 +152,7 @@ func (c *Cluster) offsetsAt(topic string, at int64) ([]int64, error) {
 	for _, partition := range partitions {
 		request[partition] = at
 	}
-	response, err := c.admin.ListOffsets(map[string]map[int32]int64{topic: request}, &sarama.ListOffsetsOptions{IsolationLevel: sarama.ReadCommitted})
+	response, err := c.admin.ListOffsets(map[string]map[int32]int64{topic: request}, &sarama.ListOffsetsOptions{IsolationLevel: isolation})
 	offsets := make([]int64, len(partitions))
 	for _, partition := range partitions {
 		switch result := response[topic][partition]; {

@@ -54,7 +54,7 @@ func (s *session) Setup(inner sarama.ConsumerGroupSession) (err error) {
 	s.ConsumerGroupSession = inner
 	owned := inner.Claims()[m.Group.Source]
 	s.partitions = make(map[int32]*partition, len(owned))
-	s.sink = sinks.Share(sinks.WriteFunc(s.write), m.Rules.Batching)
+	s.sink = sinks.Share(sinks.Split(sinks.WriteFunc(s.write), m.Rules.Batching), m.Rules.Batching)
 	for _, id := range owned {
 		s.partitions[id] = newPartition(s, id)
 	}
@@ -93,6 +93,7 @@ func (s *session) Setup(inner sarama.ConsumerGroupSession) (err error) {
 		s.pipelines.Go(func() { p.pipeline.Load().Run(s.Context()) })
 	}
 	go pause.Every(s.Context(), 2*watchInterval, s.checkTopics)
+	go s.resumeLetters()
 	s.recovered.Store(true)
 	m.health.failed(nil)
 	return nil
@@ -112,7 +113,7 @@ func (s *session) ConsumeClaim(_ sarama.ConsumerGroupSession, claim sarama.Consu
 		return err
 	}
 	go p.skipUndelivered(input, claim)
-	return s.goka.ConsumeClaim(gokaSession{s.ConsumerGroupSession}, p.claims[input].relay(s.Context(), claim, s.member.channelSize()))
+	return s.goka.ConsumeClaim(gokaSession{s.ConsumerGroupSession}, p.claims[input].relay(s.Context(), claim, s.member.channelSize(), s.member.readAhead()))
 }
 
 // Cleanup implements sarama.ConsumerGroupHandler. goka closes the stores, and sarama then commits the last marks.
@@ -137,5 +138,27 @@ func (s *session) write(ctx context.Context, batch []*sinks.Change) ([]sinks.Res
 	if _, refused := errors.AsType[*events.Fault](err); err != nil && !refused || s.lease.expired(time.Now()) {
 		m.uncertain.add(sinks.Users(batch))
 	}
+	if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		err = &sinks.Overload{Err: err}
+	}
 	return results, err
+}
+
+// resumeLetters gives each pipeline its open letters of the kinds that can end by themselves.
+func (s *session) resumeLetters() {
+	m, ctx := s.member, s.Context()
+	_ = m.settings.Backoff.Retry(ctx, func() error { // it fails only once the session has ended
+		letters, err := m.cluster.findLetters(ctx, m.Group, func(id int32) bool { return s.partitions[id] != nil }, func(letter *sinks.Letter) bool {
+			_, retried := m.Rules.SinkCause(letter.Code)
+			return retried && letter.Origin.Topic == m.Group.Source
+		})
+		if err != nil {
+			return err
+		}
+		return letters.read(ctx, func(message *sarama.ConsumerMessage, letter sinks.Letter) error {
+			return s.partitions[message.Partition].pipeline.Load().Resume(ctx, letter)
+		})
+	}, func(cause error, _ time.Duration) {
+		m.recorder.Log.Warn("the open dead letters could not be read", "error", cause)
+	})
 }

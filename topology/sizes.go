@@ -15,5 +15,6 @@ func scale(size, partitions int) int {
 func scaleFetches(c *sarama.Config, partitions int) *sarama.Config {
 	c.ChannelBufferSize = scale(c.ChannelBufferSize, partitions)
 	c.Consumer.Fetch.Default = int32(scale(int(c.Consumer.Fetch.Default), partitions))
+	c.Consumer.Fetch.MaxBytes = int32(scale(int(c.Consumer.Fetch.MaxBytes), partitions))
 	return c
 }

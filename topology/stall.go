@@ -19,13 +19,23 @@ type stall struct {
 func (s stalls) observe(partitions []PartitionState, now time.Time, limit time.Duration, excused func(PartitionState) bool) {
 	for i := range partitions {
 		p := &partitions[i]
-		switch last, seen := s[p.Partition]; {
-		case p.Lag == 0:
+		if excused(*p) {
 			delete(s, p.Partition)
-		case !seen || last.position != p.Position() || last.owner != p.Owner || excused(*p):
-			s[p.Partition] = stall{p.Position(), p.Owner, now}
-		default:
-			p.Stalled = now.Sub(last.since) > limit
 		}
+		p.Stalled = s.standing(p.Partition, p.Lag > 0, stall{p.Position(), p.Owner, now}) > limit
 	}
+}
+
+// standing returns for how long a partition has had work to do and has stayed as it is now.
+func (s stalls) standing(partition int32, hasWork bool, now stall) time.Duration {
+	last, seen := s[partition]
+	switch {
+	case !hasWork:
+		delete(s, partition)
+	case !seen || last.position != now.position || last.owner != now.owner:
+		s[partition] = now
+	default:
+		return now.since.Sub(last.since)
+	}
+	return 0
 }

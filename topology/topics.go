@@ -1,6 +1,7 @@
 package topology
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strconv"
@@ -51,6 +52,7 @@ func (c *Cluster) CreateTopics(g Group, policy TopicPolicy) error {
 		"min.compaction.lag.ms": strconv.FormatInt(time.Hour.Milliseconds(), 10),
 	}
 	partitions := int32(len(source.Partitions))
+	policy.Replication = cmp.Or(policy.Replication, c.usualReplication(source))
 	for topic, settings := range map[string]map[string]string{g.Table(): table, g.DeadLetters(): letters, g.Redrive(): letters} {
 		existing, err := c.describe(topic)
 		switch {
@@ -72,9 +74,10 @@ func (c *Cluster) createTopic(topic string, partitions int32, policy TopicPolicy
 	if _, err := c.describe(topic); !errors.Is(err, sarama.ErrUnknownTopicOrPartition) {
 		return err
 	}
-	replication := policy.Replication
-	if replication == 0 {
-		replication = int16(min(3, len(c.client.Brokers())))
+	replication := cmp.Or(policy.Replication, c.usualReplication(new(sarama.TopicMetadata)))
+	if up := len(c.client.Brokers()); up < int(replication) {
+		return remedy.With(fmt.Errorf("topic %s needs %d replicas, and only %d of the brokers are up", topic, replication, up),
+			"run it again once they are back, or lower USERSYNC_KAFKA_REPLICATION")
 	}
 	// A write must outlive one broker, and one broker's restart must not stop writes.
 	entries := map[string]*string{"min.insync.replicas": new(strconv.Itoa(int(max(1, min(2, replication-1)))))}
@@ -86,6 +89,45 @@ func (c *Cluster) createTopic(topic string, partitions int32, policy TopicPolicy
 		return fmt.Errorf("create topic %s: %w", topic, explainRefusal(err))
 	}
 	return c.awaitPartitions(topic, partitions)
+}
+
+// usualReplication is three, or every broker of a smaller cluster. One that is down is missing from the list, and not from the source's replicas.
+func (c *Cluster) usualReplication(source *sarama.TopicMetadata) int16 {
+	brokers := map[int32]bool{}
+	for _, broker := range c.client.Brokers() {
+		brokers[broker.ID()] = true
+	}
+	for _, partition := range source.Partitions {
+		for _, id := range partition.Replicas {
+			brokers[id] = true
+		}
+	}
+	return int16(min(3, len(brokers)))
+}
+
+// CheckReplication reports the group's topics that have fewer replicas than they would be created with now.
+func (c *Cluster) CheckReplication(g Group, replication int16) error {
+	source, err := c.describeSource(g)
+	if err != nil {
+		return err
+	}
+	wanted := int(cmp.Or(replication, c.usualReplication(source)))
+	var problems []error
+	for _, topic := range []string{g.Table(), g.DeadLetters(), g.Redrive()} {
+		own, err := c.describe(topic)
+		if err != nil {
+			return err
+		}
+		fewest := wanted
+		for _, partition := range own.Partitions {
+			fewest = min(fewest, len(partition.Replicas))
+		}
+		if fewest < wanted {
+			problems = append(problems, remedy.With(fmt.Errorf("%s has a replication of %d, and should have %d", topic, fewest, wanted),
+				"add replicas with kafka-reassign-partitions.sh, or set USERSYNC_KAFKA_REPLICATION if so few are meant"))
+		}
+	}
+	return errors.Join(problems...)
 }
 
 // awaitPartitions waits until the brokers know of what the controller has created.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/usersync/usersync/internal/pause"
@@ -56,26 +57,31 @@ func (r *Runner) watch(ctx context.Context) {
 // watchGroup follows the broker's view of the group. That shows a stall whatever
 // its cause, and sarama retries a refused fetch or commit for ever.
 func (r *Runner) watchGroup(ctx context.Context) {
-	watched := stalls{}
+	watched, transactions, limit := stalls{}, stalls{}, stallSessions*r.settings.SessionTimeout
 	ours := func(p PartitionState) bool { return p.Owner == r.settings.Kafka.ClientID || p.Owner == "" }
 	pause.Every(ctx, 2*watchInterval, func() {
-		group, state := r.askGroup(ctx), r.Status().State
-		var stalled []int32
+		group, status := r.askGroup(ctx), r.Status()
+		var stalled, undecided []int32
 		if group == nil {
 			clear(watched)
+			clear(transactions)
 		} else {
-			watched.observe(group.Partitions, time.Now(), stallSessions*r.settings.SessionTimeout, func(p PartitionState) bool {
-				return ours(p) && (state == Paused || state == Recovering)
+			watched.observe(group.Partitions, time.Now(), limit, func(p PartitionState) bool {
+				waits := slices.ContainsFunc(status.Partitions, func(own PartitionStatus) bool { return own.Partition == p.Partition && own.Waiting > 0 })
+				return ours(p) && (status.State == Paused || status.State == Recovering || waits)
 			})
 			for _, p := range group.Partitions {
 				if p.Stalled && ours(p) {
 					stalled = append(stalled, p.Partition)
 				}
+				if transactions.standing(p.Partition, p.Undecided > 0, stall{position: p.End, since: time.Now()}) > limit {
+					undecided = append(undecided, p.Partition)
+				}
 			}
 		}
 		r.health.mu.Lock()
 		defer r.health.mu.Unlock()
-		r.health.group, r.health.groupAt, r.health.stalled = group, time.Now(), stalled
+		r.health.group, r.health.groupAt, r.health.stalled, r.health.undecided = group, time.Now(), stalled, undecided
 	})
 }
 

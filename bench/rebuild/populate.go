@@ -36,7 +36,7 @@ select id, tenant_id, concat_ws(' ', last_name, first_name, middle_name), substr
 
 // populate fills the source and the cards, and returns the same users as bulk requests, in the order of a backfill.
 func populate(ctx context.Context, dsn string, users, cards int) (*bulks, error) {
-	pool, err := postgres.Open(ctx, dsn)
+	pool, err := postgres.Open(ctx, dsn, postgres.Writing)
 	if err != nil {
 		return nil, err
 	}

@@ -3,11 +3,11 @@ package main
 import (
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 	"uuid"
 
+	"github.com/usersync/usersync/events"
 	"github.com/usersync/usersync/topology"
 )
 
@@ -25,8 +25,8 @@ type letterFilter struct {
 	kafkaSettings
 }
 
-// each calls visit with every chosen processor's matching letters.
-func (f *letterFilter) each(ctx context.Context, p *problems, visit func(*topology.Cluster, string, []topology.DeadLetter) error) error {
+// each calls visit with every chosen processor's letters.
+func (f *letterFilter) each(ctx context.Context, p *problems, visit func(processor string, letters topology.Letters, rules *events.Rules) error) error {
 	rules := f.rules(p)
 	cluster, err := f.connect(ctx, p)
 	if err != nil {
@@ -34,18 +34,19 @@ func (f *letterFilter) each(ctx context.Context, p *problems, visit func(*topolo
 	}
 	defer cluster.Close()
 	for _, processor := range processorNames(f.Processor) {
-		letters, err := cluster.DeadLetters(ctx, f.group(processor), rules)
-		if err != nil {
-			return err
+		letters, err := cluster.DeadLetters(ctx, f.group(processor))
+		if err == nil {
+			err = visit(processor, letters, rules)
 		}
-		letters = slices.DeleteFunc(letters, func(l topology.DeadLetter) bool {
-			return f.Code != "" && !strings.HasSuffix("_"+l.Code, "_"+strings.ToUpper(f.Code)) || f.User != uuid.Nil() && l.UserID != f.User
-		})
-		if err := visit(cluster, processor, letters); err != nil {
+		if err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func (f *letterFilter) matches(l topology.DeadLetter) bool {
+	return (f.Code == "" || strings.HasSuffix("_"+l.Code, "_"+strings.ToUpper(f.Code))) && (f.User == uuid.Nil() || l.UserID == f.User)
 }
 
 type listedLetter struct {
@@ -63,26 +64,21 @@ func (*dlqListCmd) Help() string {
 }
 
 func (c *dlqListCmd) Run(ctx context.Context, p *problems) error {
-	listed := []listedLetter{}
-	err := c.each(ctx, p, func(_ *topology.Cluster, processor string, letters []topology.DeadLetter) error {
-		for _, letter := range letters {
-			listed = append(listed, listedLetter{processor, letter})
-		}
-		return nil
+	list := newList(c.output, "No dead letters.", []any{"TIME", "SOURCE", "CODE", "USER", "VERSION", "NAME", "PHONE", "REASON"}, func(l listedLetter) []any {
+		return []any{l.Time.Format(time.RFC3339), fmt.Sprintf("%d@%d", l.Source.Partition, l.Source.Offset), l.Code, l.UserID, l.Version, l.Name, l.Phone, l.Message}
+	})
+	err := c.each(ctx, p, func(processor string, letters topology.Letters, rules *events.Rules) error {
+		return letters.Each(ctx, rules, func(letter topology.DeadLetter) error {
+			if !c.matches(letter) {
+				return nil
+			}
+			return list.add(listedLetter{processor, letter})
+		})
 	})
 	if err != nil {
 		return err
 	}
-	return show(c.output, listed, func(t *table) {
-		if len(listed) == 0 {
-			t.line("No dead letters.")
-			return
-		}
-		t.row("TIME", "SOURCE", "CODE", "USER", "VERSION", "NAME", "PHONE", "REASON")
-		for _, l := range listed {
-			t.row(l.Time.Format(time.RFC3339), fmt.Sprintf("%d@%d", l.Source.Partition, l.Source.Offset), l.Code, l.UserID, l.Version, l.Name, l.Phone, l.Message)
-		}
-	})
+	return list.end()
 }
 
 type dlqRedriveCmd struct {
@@ -109,16 +105,26 @@ type redriveReport struct {
 
 func (c *dlqRedriveCmd) Run(ctx context.Context, p *problems) error {
 	var reports []redriveReport
-	err := c.each(ctx, p, func(cluster *topology.Cluster, processor string, letters []topology.DeadLetter) (err error) {
-		whole := slices.DeleteFunc(slices.Clone(letters), func(l topology.DeadLetter) bool { return l.Truncated })
-		report := redriveReport{Processor: processor, DryRun: c.DryRun, Redriven: len(whole), Truncated: len(letters) - len(whole)}
-		if !c.DryRun && len(whole) > 0 {
-			if report.Redriven, err = cluster.Redrive(ctx, c.group(processor), whole); err != nil {
-				return fmt.Errorf("after %d of %s's letters: %w", report.Redriven, processor, err)
+	err := c.each(ctx, p, func(processor string, letters topology.Letters, rules *events.Rules) (err error) {
+		report := redriveReport{Processor: processor, DryRun: c.DryRun}
+		chosen := func(l topology.DeadLetter) bool {
+			switch {
+			case !c.matches(l):
+			case l.Truncated:
+				report.Truncated++
+			default:
+				report.Redriven++
+				return true
 			}
+			return false
+		}
+		if c.DryRun || letters.Len() == 0 {
+			err = letters.Each(ctx, rules, func(l topology.DeadLetter) error { chosen(l); return nil })
+		} else if sent, failure := letters.Redrive(ctx, rules, chosen); failure != nil {
+			err = fmt.Errorf("after %d of %s's letters: %w", sent, processor, failure)
 		}
 		reports = append(reports, report)
-		return nil
+		return err
 	})
 	if err != nil {
 		return err

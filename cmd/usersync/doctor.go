@@ -16,6 +16,7 @@ import (
 
 type doctorCmd struct {
 	output
+	replicationSettings
 	projectionSettings
 	identitySettings
 }
@@ -95,14 +96,14 @@ func printFindings(t *table, findings []finding) {
 }
 
 func (c *doctorCmd) Run(ctx context.Context, p *problems) error {
-	kafka, sample := c.kafka(p), preview.New(c.rules(p))
+	kafka, replication, sample := c.kafka(p), c.replication(p), preview.New(c.rules(p))
 	projections := c.projections(ctx, p, slog.Default(), c.source(ctx, p, &c.eventSettings))
 	if err := p.err(); err != nil {
 		return err
 	}
 
 	exam := examination{OK: true}
-	cluster := c.examineKafka(ctx, kafka, &exam)
+	cluster := c.examineKafka(ctx, kafka, replication, &exam)
 	for _, projection := range projections {
 		passed := true
 		for _, steps := range projection.Checks {
@@ -143,7 +144,7 @@ func examineEvents(ctx context.Context, cluster *topology.Cluster, topic string,
 }
 
 // examineKafka returns the connection, or nil if there is none.
-func (c *doctorCmd) examineKafka(ctx context.Context, kafka topology.Kafka, exam *examination) (cluster *topology.Cluster) {
+func (c *doctorCmd) examineKafka(ctx context.Context, kafka topology.Kafka, replication int16, exam *examination) (cluster *topology.Cluster) {
 	if !exam.check(ctx, "Kafka: connection and credentials", func(ctx context.Context) (err error) {
 		cluster, err = kafka.Connect(ctx)
 		return err
@@ -155,6 +156,7 @@ func (c *doctorCmd) examineKafka(ctx context.Context, kafka topology.Kafka, exam
 		if !exam.check(ctx, "group "+group.Name+": topics, table partitions and compaction", func(context.Context) error { return cluster.CheckTopics(group) }) {
 			continue
 		}
+		exam.check(ctx, "group "+group.Name+": replicas of its topics", func(context.Context) error { return cluster.CheckReplication(group, replication) })
 		exam.check(ctx, "group "+group.Name+": offsets within retention", func(ctx context.Context) error {
 			state, err := cluster.GroupState(ctx, group)
 			gaps := []error{err}

@@ -12,10 +12,21 @@ import (
 
 type migrateCmd struct {
 	ReferenceSchema     bool          `help:"First create the host application's three tables and the source topic, where absent."`
-	KafkaReplication    int           `group:"Kafka" env:"USERSYNC_KAFKA_REPLICATION" default:"0" help:"Replicas of new topics; 0 means 3, or every broker of a smaller cluster."`
 	DeadLetterRetention time.Duration `group:"Kafka" env:"USERSYNC_DEAD_LETTER_RETENTION" default:"720h" help:"How long a new dead letter topic keeps its records."`
+	replicationSettings
 	projectionSettings
 	identitySettings
+}
+
+type replicationSettings struct {
+	KafkaReplication int `group:"Kafka" env:"USERSYNC_KAFKA_REPLICATION" default:"0" help:"Replicas of usersync's topics; 0 means 3, or every broker of a smaller cluster."`
+}
+
+func (s *replicationSettings) replication(p *problems) int16 {
+	if s.KafkaReplication < 0 || s.KafkaReplication > 100 {
+		p.add("KAFKA_REPLICATION", "is %d: give a number of brokers, or 0", s.KafkaReplication)
+	}
+	return int16(s.KafkaReplication)
 }
 
 func (*migrateCmd) Help() string {
@@ -40,9 +51,7 @@ func (c *migrateCmd) Run(ctx context.Context, p *problems) error {
 		}
 		steps = append(steps, projection.Migrations...)
 	}
-	if c.KafkaReplication < 0 || c.KafkaReplication > 100 {
-		p.add("KAFKA_REPLICATION", "is %d: give a number of brokers, or 0", c.KafkaReplication)
-	}
+	replication := c.replication(p)
 	positive(p, "DEAD_LETTER_RETENTION", c.DeadLetterRetention)
 
 	cluster, err := c.connect(ctx, p)
@@ -50,7 +59,7 @@ func (c *migrateCmd) Run(ctx context.Context, p *problems) error {
 		return err
 	}
 	defer cluster.Close()
-	policy := topology.TopicPolicy{Replication: int16(c.KafkaReplication), DeadLetterRetention: c.DeadLetterRetention}
+	policy := topology.TopicPolicy{Replication: replication, DeadLetterRetention: c.DeadLetterRetention}
 	if c.ReferenceSchema {
 		add("topic "+c.KafkaTopic, func(context.Context) error { return cluster.CreateSource(c.KafkaTopic, policy) })
 	}

@@ -52,6 +52,7 @@ type apiSettings struct {
 	APIJWTSecretFile string `group:"Search API" name:"api-jwt-secret-file" env:"USERSYNC_API_JWT_SECRET_FILE" placeholder:"PATH" help:"File that holds it."`
 	APIJWTIssuer     string `group:"Search API" name:"api-jwt-issuer" env:"USERSYNC_API_JWT_ISSUER" help:"Issuer to require."`
 	APIJWTAudience   string `group:"Search API" name:"api-jwt-audience" env:"USERSYNC_API_JWT_AUDIENCE" help:"Audience to require."`
+	APIConcurrency   int    `group:"Search API" env:"USERSYNC_API_CONCURRENCY" default:"8" help:"Searches at once. One that waits half a second for its turn gets 429."`
 }
 
 func (*runCmd) Help() string {
@@ -203,7 +204,7 @@ func (c *runCmd) topologySettings(p *problems, registry prometheus.Registerer) t
 func (c *runCmd) apiJobs(ctx context.Context, p *problems, log *slog.Logger, registry prometheus.Registerer) []job {
 	config := httpapi.Config{
 		JWKSURL: c.APIJWKSURL, JWTSecret: p.secret("API_JWT_SECRET", c.APIJWTSecret, c.APIJWTSecretFile),
-		Issuer: c.APIJWTIssuer, Audience: c.APIJWTAudience, Logger: log, Registerer: registry,
+		Issuer: c.APIJWTIssuer, Audience: c.APIJWTAudience, Concurrency: c.APIConcurrency, Logger: log, Registerer: registry,
 	}
 	switch {
 	case config.JWKSURL+config.JWTSecret == "":
@@ -213,6 +214,7 @@ func (c *runCmd) apiJobs(ctx context.Context, p *problems, log *slog.Logger, reg
 	case config.JWTSecret != "" && len(config.JWTSecret) < httpapi.MinSecretLength:
 		p.add("API_JWT_SECRET", "is too short for HS256: give at least %d bytes", httpapi.MinSecretLength)
 	}
+	positive(p, "API_CONCURRENCY", c.APIConcurrency)
 	checkAddr(p, "API_ADDR", c.APIAddr)
 	searcher := search.New(c.transport(p), c.ESAlias, c.users(ctx, p, &c.eventSettings))
 	return []job{func(ctx context.Context) error {

@@ -112,7 +112,7 @@ type crmSettings struct {
 }
 
 func (s *crmSettings) crmPool(ctx context.Context, p *problems) *pgxpool.Pool {
-	return openPool(ctx, p, "CRM_DSN", s.CRMDSN, s.CRMDSNFile)
+	return openPool(ctx, p, "CRM_DSN", s.CRMDSN, s.CRMDSNFile, postgres.Writing)
 }
 
 func (s *crmSettings) cards(ctx context.Context, p *problems, m mapping.File) *crm.Sink {
@@ -127,7 +127,7 @@ type identitySettings struct {
 }
 
 func (s *identitySettings) identityPool(ctx context.Context, p *problems) *pgxpool.Pool {
-	return openPool(ctx, p, "IDENTITY_DSN", s.IdentityDSN, s.IdentityDSNFile)
+	return openPool(ctx, p, "IDENTITY_DSN", s.IdentityDSN, s.IdentityDSNFile, postgres.Reading)
 }
 
 func (s *identitySettings) users(ctx context.Context, p *problems, read *eventSettings) *identity.Users {
@@ -143,7 +143,7 @@ func (s *identitySettings) source(ctx context.Context, p *problems, read *eventS
 
 func (s *identitySettings) hasIdentity() bool { return s.IdentityDSN+s.IdentityDSNFile != "" }
 
-func openPool(ctx context.Context, p *problems, setting, dsn, file string) *pgxpool.Pool {
+func openPool(ctx context.Context, p *problems, setting, dsn, file string, use postgres.Use) *pgxpool.Pool {
 	if dsn+file == "" {
 		p.missing(setting, "a connection string such as postgres://user:password@host:5432/database")
 		return nil
@@ -151,7 +151,7 @@ func openPool(ctx context.Context, p *problems, setting, dsn, file string) *pgxp
 	if dsn = p.secret(setting, dsn, file); dsn == "" {
 		return nil
 	}
-	pool, err := postgres.Open(ctx, dsn)
+	pool, err := postgres.Open(ctx, dsn, use)
 	if err != nil {
 		p.add(setting, "is %v", err)
 	}
@@ -162,6 +162,7 @@ type engineSettings struct {
 	ESURLs         []string `group:"Search engine" name:"es-urls" env:"USERSYNC_ES_URLS" placeholder:"URL" help:"Elasticsearch nodes."`
 	ESAlias        string   `group:"Search engine" env:"USERSYNC_ES_ALIAS" default:"identity-users" help:"Alias of the index."`
 	ESShards       int      `group:"Search engine" env:"USERSYNC_ES_SHARDS" default:"1" help:"Shards of an index that migrate or rebuild creates."`
+	ESReplicas     string   `group:"Search engine" env:"USERSYNC_ES_REPLICAS" default:"0-1" help:"Its replicas: a number, or a range within which they follow the number of nodes."`
 	ESCAFile       string   `group:"Search engine" name:"es-ca-file" env:"USERSYNC_ES_CA_FILE" placeholder:"PATH" help:"PEM file of the CAs to trust instead of the system's."`
 	ESUsername     string   `group:"Search engine" env:"USERSYNC_ES_USERNAME" help:"User for basic authentication."`
 	ESPassword     string   `group:"Search engine" env:"USERSYNC_ES_PASSWORD" help:"Its password."`
@@ -170,7 +171,10 @@ type engineSettings struct {
 	ESAPIKeyFile   string   `group:"Search engine" name:"es-api-key-file" env:"USERSYNC_ES_API_KEY_FILE" placeholder:"PATH" help:"File that holds it."`
 }
 
-var aliasName = regexp.MustCompile(`^[a-z0-9][a-z0-9._-]{0,199}$`)
+var (
+	aliasName    = regexp.MustCompile(`^[a-z0-9][a-z0-9._-]{0,199}$`)
+	replicaCount = regexp.MustCompile(`^\d{1,2}(-(\d{1,2}|all))?$`)
+)
 
 func (s *engineSettings) transport(p *problems) esapi.Transport {
 	c := elastic.Connection{
@@ -207,7 +211,12 @@ func (s *engineSettings) transport(p *problems) esapi.Transport {
 
 // index returns the search sink. A command that writes no document needs no source.
 func (s *engineSettings) index(p *problems, source elastic.Source) *elastic.Sink {
-	return elastic.New(s.transport(p), s.ESAlias, source)
+	if !replicaCount.MatchString(s.ESReplicas) {
+		p.add("ES_REPLICAS", "is %q: give a number, or a range such as 0-2 or 1-all", s.ESReplicas)
+	}
+	index := elastic.New(s.transport(p), s.ESAlias, source)
+	index.Replicas = s.ESReplicas
+	return index
 }
 
 type regionSettings struct {

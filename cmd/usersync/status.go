@@ -8,7 +8,6 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/usersync/usersync/events"
 	"github.com/usersync/usersync/processors"
 	"github.com/usersync/usersync/sinks/elastic"
 	"github.com/usersync/usersync/topology"
@@ -46,8 +45,8 @@ type processorStatus struct {
 
 func (c *statusCmd) Run(ctx context.Context, p *problems) error {
 	report := statusReport{Processors: []processorStatus{}}
-	kafka, rules := c.kafka(p), c.rules(p)
-	questions := []job{func(ctx context.Context) error { return c.askKafka(ctx, kafka, rules, &report) }}
+	kafka := c.kafka(p)
+	questions := []job{func(ctx context.Context) error { return c.askKafka(ctx, kafka, &report) }}
 	for _, projection := range c.projections(ctx, p, slog.Default(), noSource) {
 		questions = append(questions, func(ctx context.Context) error {
 			summary, err := projection.Summarize(ctx)
@@ -77,7 +76,7 @@ func withinAskTimeout(ctx context.Context, ask job) error {
 	return ask(ctx)
 }
 
-func (c *statusCmd) askKafka(ctx context.Context, kafka topology.Kafka, rules *events.Rules, report *statusReport) error {
+func (c *statusCmd) askKafka(ctx context.Context, kafka topology.Kafka, report *statusReport) error {
 	cluster, err := kafka.Connect(ctx)
 	if err != nil {
 		return err
@@ -88,11 +87,11 @@ func (c *statusCmd) askKafka(ctx context.Context, kafka topology.Kafka, rules *e
 		if err != nil {
 			return err
 		}
-		letters, err := cluster.DeadLetters(ctx, c.group(name), rules)
+		letters, err := cluster.DeadLetters(ctx, c.group(name))
 		if err != nil {
 			return err
 		}
-		report.Processors = append(report.Processors, processorStatus{name, state, len(letters)})
+		report.Processors = append(report.Processors, processorStatus{name, state, letters.Len()})
 	}
 	return nil
 }
@@ -119,6 +118,9 @@ func (r *statusReport) print(t *table, alias string) {
 		for _, part := range p.Partitions {
 			if part.Gap != nil {
 				t.line("  partition %d: %s", part.Partition, part.Gap.Err())
+			}
+			if part.Undecided > 0 {
+				t.line("  partition %d: %d more records wait: %v", part.Partition, part.Undecided, topology.ErrOpenTransaction)
 			}
 		}
 	}

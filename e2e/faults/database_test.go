@@ -3,7 +3,6 @@ package faults
 import (
 	"context"
 	"slices"
-	"strings"
 	"testing"
 
 	"github.com/jackc/pgx/v5"
@@ -67,12 +66,6 @@ func TestAWrongSchemaPausesAndMakesNoDeadLetter(t *testing.T) {
 	}
 }
 
-func awaitLockWaiters(r *rig.Rig, n int) {
-	r.Await("the writes wait for the agent", func() bool {
-		return r.Count("select count(*) from pg_stat_activity where datname = current_database() and wait_event_type = 'Lock'") == n
-	})
-}
-
 // beginAgent opens a transaction of the host application's, and returns a way to run SQL in it.
 func beginAgent(r *rig.Rig) func(sql string, args ...any) {
 	tx, err := r.DB.BeginTx(r.T.Context(), pgx.TxOptions{})
@@ -85,25 +78,18 @@ func beginAgent(r *rig.Rig) func(sql string, args ...any) {
 	}
 }
 
-func TestADeadlockWithAnAgentIsRetriedAndKeepsTheAgentsEdit(t *testing.T) {
+func TestAnAgentWhoTakesAUsersCardsInTheOtherOrderMeetsNoDeadlock(t *testing.T) {
 	r := migrated(t, rig.CRMOnly)
 	u := rig.NewUser("")
-	tenants := slices.Sorted(slices.Values([]string{rig.NewID(), rig.NewID()}))
-	cards := []string{r.AddCard(tenants[0], u.ID, rig.NewPhone()), r.AddCard(tenants[1], u.ID, rig.NewPhone())}
-	// PostgreSQL looks for a deadlock once in a wait. This leaves the agent time to close the cycle before then.
-	r.Exec("alter database " + strings.TrimPrefix(crmURL(r).Path, "/") + " set deadlock_timeout = '5s'")
-	r.Start()
+	cards := []string{r.AddCard(rig.NewID(), u.ID, rig.NewPhone()), r.AddCard(rig.NewID(), u.ID, rig.NewPhone())}
+	p := r.Start()
 
-	// usersync meets the cards in this order through either index. The agent never looks for a deadlock, so usersync is the victim.
 	const edit = "update crm.clients set comment = 'edited' where id = $1"
 	agent := beginAgent(r)
-	agent("set local deadlock_timeout = '10min'")
 	agent(edit, cards[1])
 	r.Send(u)
-	awaitLockWaiters(r, 1)
-	require.Zero(t, r.Count("select count(*) from (select from crm.clients for update skip locked) free"), "each side holds one card")
+	p.AwaitLine("crm", "waiting")
 	agent(edit, cards[0])
-	require.Empty(t, r.Cards("identity_user_version is not null"), "neither card is written without the other")
 	agent("commit")
 
 	r.Settle(r.CRMGroup)
@@ -111,7 +97,6 @@ func TestADeadlockWithAnAgentIsRetriedAndKeepsTheAgentsEdit(t *testing.T) {
 		r.RequireCard(card, u)
 		require.Equal(t, "edited", r.Card(card).Comment)
 	}
-	require.Equal(t, 1, r.Count("select count(distinct xmin::text) from crm.clients"), "one transaction wrote both")
 	require.Empty(t, r.DeadLetters(r.CRMGroup))
 }
 
@@ -120,14 +105,15 @@ func TestTheLoserOfARaceForAPhoneGetsNameAndVersionOnly(t *testing.T) {
 	tenant, rivals, old := rig.NewID(), staff(2), []string{rig.NewPhone(), rig.NewPhone()}
 	rivals[1].Phone = rivals[0].Phone
 	cards := []string{r.AddCard(tenant, rivals[0].ID, old[0]), r.AddCard(tenant, rivals[1].ID, old[1])}
-	p := r.Start()
-
-	// Both writes have seen the number free before either may take it.
+	// An agent's uncommitted card has the number, so both writes find it free and then cannot take it.
 	agent := beginAgent(r)
-	agent("select from crm.clients for update")
-	r.Send(rivals...)
-	awaitLockWaiters(r, 2)
-	agent("commit")
+	agent("insert into crm.clients (tenant_id, first_name, last_name, phone_number) values ($1, 'Имя', 'Фамилия', $2)", tenant, rivals[0].Phone)
+	p := r.Start()
+	r.Send(rivals[0])
+	p.AwaitLine("crm", "waiting")
+	r.Send(rivals[1])
+	r.Await("both wait", func() bool { return len(p.Lines("crm", "waiting")) == 2 })
+	agent("rollback")
 	r.Settle(r.CRMGroup)
 
 	loser := slices.IndexFunc(cards, func(card string) bool { return r.Card(card).Phone != rivals[0].Phone })
@@ -135,28 +121,4 @@ func TestTheLoserOfARaceForAPhoneGetsNameAndVersionOnly(t *testing.T) {
 	rivals[loser].Phone = old[loser]
 	requireCards(r, rivals...)
 	require.EqualValues(t, 1, p.Metric("crm_identity_sync_phone_conflicts_total"))
-}
-
-func TestALockedCardHoldsUpOnlyItsOwnPartition(t *testing.T) {
-	r := migrated(t, rig.CRMOnly, rig.Env{"WRITE_TIMEOUT": "10m"})
-	var others []rig.User
-	for partition := int32(1); partition < rig.Partitions; partition++ {
-		others = append(others, withCards(r, staffOn(partition, 50))...)
-	}
-	blocked := withCards(r, staffOn(0, 50))
-	agent := beginAgent(r)
-	agent("update crm.clients set comment = 'edited' where investor_user_id = $1", blocked[len(blocked)-1].ID)
-	// All in one fetch, so that the partitions share a write.
-	r.Send(slices.Concat(blocked, others)...)
-	r.Start()
-
-	for partition := int32(1); partition < rig.Partitions; partition++ {
-		r.Await("the other partitions are committed", func() bool { return r.Committed(r.CRMGroup, partition) == 50 })
-	}
-	requireCards(r, others...)
-	require.Positive(t, r.Lag(r.CRMGroup))
-	agent("commit")
-	r.Settle(r.CRMGroup)
-	requireCards(r, blocked...)
-	require.Empty(t, r.DeadLetters(r.CRMGroup))
 }

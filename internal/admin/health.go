@@ -5,6 +5,7 @@ import (
 
 	"github.com/usersync/usersync/heal"
 	"github.com/usersync/usersync/topology"
+	"github.com/usersync/usersync/topology/pipeline"
 )
 
 type healthReport struct {
@@ -15,9 +16,10 @@ type healthReport struct {
 }
 
 type processorHealth struct {
-	State    topology.State `json:"state"`
-	Problems []string       `json:"problems"`
-	Healing  heal.Status    `json:"healing"`
+	State    topology.State    `json:"state"`
+	Problems []string          `json:"problems"`
+	Healing  heal.Status       `json:"healing"`
+	Waiters  []pipeline.Waiter `json:"waiters,omitempty"`
 }
 
 // health answers both probes with one body. Liveness is always 200, since a restart mends no outage.
@@ -26,7 +28,7 @@ func (c *Config) health(readiness bool) http.HandlerFunc {
 		report := healthReport{Status: "ok", Ready: true, Processors: map[string]processorHealth{}}
 		for _, runner := range c.Projections {
 			status, healing := runner.status()
-			report.Processors[status.Processor] = processorHealth{status.State, status.Problems, healing}
+			report.Processors[status.Processor] = processorHealth{status.State, status.Problems, healing, status.Waiters}
 			report.Ready = report.Ready && status.State == topology.Running
 			if len(status.Problems) > 0 {
 				report.Status = "degraded"

@@ -64,10 +64,17 @@ func (s *site) follow(ctx context.Context, g *group, user uuid.UUID) userReport 
 		cards := take(ctx, askTimeout, func(ctx context.Context) ([]processors.Target, error) { return g.Targets(ctx, user) })
 		report.Cards, report.Errors = cards.Value, append(report.Errors, cards.Error)
 	}
-	if letters := take(ctx, askTimeout, g.letters.await); letters.Value != nil {
-		report.DeadLetter = letters.Value.codes[user]
+	letter := take(ctx, askTimeout, func(ctx context.Context) (string, error) {
+		letters, err := g.letters.await(ctx)
+		if err != nil {
+			return "", err
+		}
+		return letters.codeOf(user)
+	})
+	if letter.Value != nil {
+		report.DeadLetter = *letter.Value
 	} else {
-		report.Errors = append(report.Errors, "dead letters: "+letters.Error)
+		report.Errors = append(report.Errors, "dead letters: "+letter.Error)
 	}
 	report.Errors = slices.DeleteFunc(report.Errors, func(text string) bool { return text == "" })
 	report.Verdict = report.judge()

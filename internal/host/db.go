@@ -9,7 +9,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/jackc/pgerrcode"
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
 )
 
@@ -73,6 +75,9 @@ func (d *DB) RunIf(ctx context.Context, accept func() bool, queries ...Query) er
 func (d *DB) onConnection(ctx context.Context, use func(*pgxpool.Conn) error) error {
 	return d.Pool.AcquireFunc(ctx, func(conn *pgxpool.Conn) error {
 		err := use(conn)
+		if server, ok := errors.AsType[*pgconn.PgError](err); ok && server.Code == pgerrcode.ReadOnlySQLTransaction {
+			d.Pool.Reset() // after a failover, only new connections find the primary
+		}
 		if wire := conn.Conn().PgConn(); !wire.IsClosed() && wire.TxStatus() != 'I' && ctx.Err() == nil {
 			if _, failed := conn.Exec(ctx, "rollback"); failed != nil {
 				return errors.Join(err, failed)

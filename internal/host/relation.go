@@ -21,7 +21,9 @@ var relationSQL string
 type Relation struct {
 	Schema, Name          string
 	IsView, IsPartitioned bool
-	Columns               []Column
+	// ShowsXmax is set for a table whose system columns the role may read.
+	ShowsXmax bool
+	Columns   []Column
 	// Hidden are the columns that a view leaves out of the table behind it.
 	Hidden  []Column
 	Indexes []Index

@@ -25,6 +25,7 @@ described as (
 )
 select json_build_object(
     'Schema', n.nspname, 'Name', r.relname, 'IsView', r.relkind = 'v', 'IsPartitioned', r.relkind = 'p',
+    'ShowsXmax', r.relkind in ('r', 'p') and has_table_privilege(r.oid, 'select'),
     'Columns', (select json_agg(description order by attnum) from described where attrelid = r.oid),
     'Hidden', (select json_agg(description order by attnum) from described
                where attrelid <> r.oid and (attrelid, attnum) not in (select oid, attnum from shown)),

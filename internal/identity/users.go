@@ -109,6 +109,7 @@ func (s *Users) Distrust(ctx context.Context) (reason string, err error) {
 	switch {
 	case standby:
 		reason = "the identity database is a standby"
+		s.db.Pool.Reset() // new connections may find the primary
 	case empty:
 		reason = s.table.Name + " is empty"
 	}

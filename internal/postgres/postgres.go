@@ -5,10 +5,12 @@ import (
 	"context"
 	"errors"
 	"runtime"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/usersync/usersync/internal/remedy"
@@ -43,11 +45,25 @@ func ParseDSN(dsn string) (*pgxpool.Config, error) {
 	return config, nil
 }
 
+// Use says which of a DSN's several hosts will do, unless it has target_session_attrs of its own.
+type Use pgconn.ValidateConnectFunc
+
+// The uses.
+var (
+	Reading Use = pgconn.ValidateConnectTargetSessionAttrsPrimary
+	Writing Use = pgconn.ValidateConnectTargetSessionAttrsReadWrite
+)
+
 // Open returns a pool that connects on first use.
-func Open(ctx context.Context, dsn string) (*pgxpool.Pool, error) {
+func Open(ctx context.Context, dsn string, use Use) (*pgxpool.Pool, error) {
 	config, err := ParseDSN(dsn)
 	if err != nil {
 		return nil, err
+	}
+	conn := config.ConnConfig
+	elsewhere := func(f *pgconn.FallbackConfig) bool { return f.Host != conn.Host || f.Port != conn.Port }
+	if !strings.Contains(dsn, "target_session_attrs") && conn.ValidateConnect == nil && slices.ContainsFunc(conn.Fallbacks, elsewhere) {
+		conn.ValidateConnect = pgconn.ValidateConnectFunc(use)
 	}
 	return pgxpool.NewWithConfig(ctx, config)
 }

@@ -77,7 +77,12 @@ func describesState(e *pgconn.PgError) bool {
 	case code == pgerrcode.InvalidSchemaName:
 		return e.Where == ""
 	default:
-		return pgerrcode.IsOperatorIntervention(code) || pgerrcode.IsInsufficientResources(code) ||
-			pgerrcode.IsInvalidTransactionState(code) || pgerrcode.IsConnectionException(code)
+		return IsServerState(code)
 	}
+}
+
+// IsServerState reports whether an error code is about the server or the connection, and not about a statement.
+func IsServerState(code string) bool {
+	return pgerrcode.IsOperatorIntervention(code) || pgerrcode.IsInsufficientResources(code) ||
+		pgerrcode.IsInvalidTransactionState(code) || pgerrcode.IsConnectionException(code)
 }

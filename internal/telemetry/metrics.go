@@ -23,6 +23,7 @@ type metrics struct {
 	writeSeconds  prometheus.Histogram
 	retries       prometheus.Counter
 	restarts      prometheus.Counter
+	strays        prometheus.Counter
 }
 
 func newMetrics(registry prometheus.Registerer, profile *Profile) metrics {
@@ -48,13 +49,14 @@ func newMetrics(registry prometheus.Registerer, profile *Profile) metrics {
 			Name: "usersync_write_duration_seconds", Help: "Duration of one write to the sink.", Buckets: prometheus.DefBuckets,
 		}),
 		retries:  shared.NewCounter(prometheus.CounterOpts{Name: "usersync_retries_total", Help: "Failed attempts that paused a partition."}),
+		strays:   shared.NewCounter(prometheus.CounterOpts{Name: "usersync_stray_rows_total", Help: "Records of the table topic that were skipped, being no rows."}),
 		restarts: shared.NewCounter(prometheus.CounterOpts{Name: "usersync_restarts_total", Help: "Times the processor was rebuilt after a failure."}),
 	}
 	for _, counter := range profile.Counters {
 		m.own = append(m.own, own(counter.Suffix, counter.Help))
 	}
 	records := shared.NewCounterVec(prometheus.CounterOpts{Name: "usersync_records_total", Help: "Records finished, by outcome."}, []string{"outcome"})
-	for outcome := sinks.Pending + 1; outcome < sinks.Outcomes; outcome++ {
+	for outcome := sinks.Updated; outcome < sinks.Outcomes; outcome++ {
 		m.outcomes[outcome] = records.WithLabelValues(outcome.String())
 	}
 	warnings := shared.NewCounterVec(prometheus.CounterOpts{Name: "usersync_warnings_total", Help: "Oddities in records that were accepted."}, []string{"warning"})

@@ -2,6 +2,7 @@ package telemetry
 
 import (
 	"log/slog"
+	"slices"
 	"strings"
 
 	"github.com/usersync/usersync/events"
@@ -32,4 +33,10 @@ type Counter struct {
 // Code returns the error code of a cause: CRM_IDENTITY_SYNC_INVALID_PHONE.
 func (p *Profile) Code(cause events.Cause) string {
 	return strings.ToUpper(p.Prefix) + "_" + string(cause)
+}
+
+// SinkCause is the inverse of Code for the causes that a sink finds.
+func (p *Profile) SinkCause(code string) (cause events.Cause, ok bool) {
+	cause = events.Cause(strings.TrimPrefix(code, p.Code("")))
+	return cause, slices.Contains(events.SinkCauses, cause)
 }

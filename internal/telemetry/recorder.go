@@ -27,9 +27,9 @@ type Recorder struct {
 	metrics metrics
 	tracer  trace.Tracer
 
-	consumed, partial *sampler
-	outcomes          [sinks.Outcomes]*sampler
-	notes             map[events.Note]*sampler
+	consumed, partial, stray *sampler
+	outcomes                 [sinks.Outcomes]*sampler
+	notes                    map[events.Note]*sampler
 
 	records, letters atomic.Int64
 	// lag is the age of the last finished event, measured at lagAt in Unix nanoseconds.
@@ -43,12 +43,13 @@ func NewRecorder(profile *Profile, watch *events.Watch, log *slog.Logger, regist
 		Log: log, Watch: watch, profile: profile, metrics: newMetrics(registry, profile), tracer: tracer,
 		consumed: newSampler(log, slog.LevelInfo, "consumed"),
 		partial:  newSampler(log, slog.LevelWarn, profile.Partial),
+		stray:    newSampler(log, slog.LevelWarn, "a record of the table topic is no row, and is skipped: something other than usersync writes there"),
 		notes:    map[events.Note]*sampler{},
 	}
 	for outcome := range sinks.Outcomes {
 		r.outcomes[outcome] = newSampler(log, slog.LevelInfo, outcome.String())
 	}
-	r.outcomes[sinks.Failed].level = slog.LevelError
+	r.outcomes[sinks.Failed].level, r.outcomes[sinks.Waiting].level = slog.LevelError, slog.LevelWarn
 	for note, message := range events.Notes {
 		r.notes[note] = newSampler(log, slog.LevelWarn, message)
 	}
@@ -90,6 +91,18 @@ func (r *Recorder) Consumed(c *sinks.Change, e *events.Event, screened sinks.Out
 func (r *Recorder) Finished(c *sinks.Change, result *sinks.Result, now time.Time) {
 	r.count(c, result, now)
 	r.Watch.Lost(result.Lost, c.Received)
+	r.tell(c, result, now)
+	r.endSpan(c, result)
+}
+
+// Waits observes an attempt that has left a change waiting, some of whose targets may have been written. Only the first is logged.
+func (r *Recorder) Waits(c *sinks.Change, result *sinks.Result, first bool) {
+	if r.countOwn(result); first {
+		r.tell(c, result, time.Now())
+	}
+}
+
+func (r *Recorder) tell(c *sinks.Change, result *sinks.Result, now time.Time) {
 	if line := r.outcomes[result.Outcome]; line.admit(now) {
 		attrs := identify(c)
 		if result.Fault != nil {
@@ -102,7 +115,6 @@ func (r *Recorder) Finished(c *sinks.Change, result *sinks.Result, now time.Time
 	if result.Targets != nil && len(result.Targets.Partial) > 0 && r.partial.admit(now) {
 		r.partial.write(append(identify(c), r.profile.PartialDetail(c, result)...)...)
 	}
-	r.endSpan(c, result)
 }
 
 func (r *Recorder) count(c *sinks.Change, result *sinks.Result, now time.Time) {
@@ -114,10 +126,14 @@ func (r *Recorder) count(c *sinks.Change, result *sinks.Result, now time.Time) {
 		r.lag.Store(int64(now.Sub(c.CreatedAt)))
 		r.lagAt.Store(now.UnixNano())
 	}
+	r.countOwn(result)
+}
+
+func (r *Recorder) countOwn(result *sinks.Result) {
 	for i := range r.profile.Counters {
 		if of := r.profile.Counters[i].Of; of != nil {
 			if n := of(result); n > 0 {
-				m.own[i].Add(float64(n))
+				r.metrics.own[i].Add(float64(n))
 			}
 		}
 	}
@@ -147,6 +163,13 @@ func (r *Recorder) Posted(letters []sinks.Letter) {
 func (r *Recorder) Paused(partition int32, cause error, pause time.Duration) {
 	r.metrics.retries.Inc()
 	r.Log.Warn("partition paused", "partition", partition, "error", cause, "retry_in", pause.Round(time.Millisecond).String())
+}
+
+// Stray observes a record of the table topic that is no row. Its key and value could be anything, so neither is shown.
+func (r *Recorder) Stray() {
+	if r.metrics.strays.Inc(); r.stray.admit(time.Now()) {
+		r.stray.write()
+	}
 }
 
 // Restarting observes a failure of the whole processor.

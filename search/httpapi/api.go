@@ -16,6 +16,7 @@ import (
 	"uuid"
 
 	"github.com/prometheus/client_golang/prometheus"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/usersync/usersync/search"
 )
@@ -35,10 +36,17 @@ type Config struct {
 	Issuer    string // checked unless empty
 	Audience  string // checked unless empty
 
-	Timeout    time.Duration         // for one search; 5 s if zero
-	Logger     *slog.Logger          // slog.Default() if nil
-	Registerer prometheus.Registerer // metrics are not exported if nil
+	Concurrency int                   // searches at once; DefaultConcurrency if zero
+	Timeout     time.Duration         // for one search; 5 s if zero
+	Logger      *slog.Logger          // slog.Default() if nil
+	Registerer  prometheus.Registerer // metrics are not exported if nil
 }
+
+// DefaultConcurrency keeps a small engine busy, and the costliest searches well within their timeout.
+const DefaultConcurrency = 8
+
+// longestTurn is how long a search may wait for its turn.
+const longestTurn = 500 * time.Millisecond
 
 type api struct {
 	searcher Searcher
@@ -46,6 +54,7 @@ type api struct {
 	metrics  metrics
 	timeout  time.Duration
 	logger   *slog.Logger
+	turns    *semaphore.Weighted
 }
 
 // New returns the API's handler. With a JWKS URL it reads the keys once before
@@ -56,7 +65,7 @@ func New(ctx context.Context, searcher Searcher, cfg Config) (http.Handler, erro
 	if err != nil {
 		return nil, err
 	}
-	a := &api{searcher, verifier, newMetrics(cfg.Registerer), cmp.Or(cfg.Timeout, 5*time.Second), cfg.Logger}
+	a := &api{searcher, verifier, newMetrics(cfg.Registerer), cmp.Or(cfg.Timeout, 5*time.Second), cfg.Logger, semaphore.NewWeighted(int64(cmp.Or(cfg.Concurrency, DefaultConcurrency)))}
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /v1/companies/{companyId}/users", a.serveUsers)
 	mux.HandleFunc("GET /openapi.yaml", func(w http.ResponseWriter, _ *http.Request) {
@@ -86,7 +95,7 @@ func (a *api) serveUsers(w http.ResponseWriter, r *http.Request) {
 	switch p.status {
 	case http.StatusUnauthorized:
 		w.Header().Set("WWW-Authenticate", "Bearer")
-	case http.StatusServiceUnavailable:
+	case http.StatusServiceUnavailable, http.StatusTooManyRequests:
 		w.Header().Set("Retry-After", "1")
 	}
 	writeJSON(w, p.status, map[string]*problem{"error": p})
@@ -109,6 +118,12 @@ func (a *api) findUsers(r *http.Request) (search.Page, error) {
 	if err != nil {
 		return search.Page{}, err
 	}
+	queued, leave := context.WithTimeout(r.Context(), longestTurn)
+	defer leave()
+	if a.turns.Acquire(queued, 1) != nil {
+		return search.Page{}, &problem{http.StatusTooManyRequests, search.CodeOverloaded, "too many searches are under way; try again"}
+	}
+	defer a.turns.Release(1)
 	ctx, cancel := context.WithTimeout(r.Context(), a.timeout)
 	defer cancel()
 	return a.searcher.Search(ctx, scope, req)
@@ -152,6 +167,7 @@ func (p *problem) Error() string { return p.Message }
 var statusOf = map[search.Kind]int{
 	search.Invalid:     http.StatusBadRequest,
 	search.Forbidden:   http.StatusForbidden,
+	search.Overloaded:  http.StatusTooManyRequests,
 	search.Unavailable: http.StatusServiceUnavailable,
 }
 

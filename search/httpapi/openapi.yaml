@@ -60,6 +60,11 @@ paths:
         "403":
           description: The caller may not search this company.
           content: *problem
+        "429":
+          description: Too many searches are under way.
+          headers:
+            Retry-After: {required: true, schema: {type: integer}}
+          content: *problem
         "503":
           description: The search engine, the identity database or the signing keys are unavailable.
           headers:

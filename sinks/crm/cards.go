@@ -35,7 +35,7 @@ func (s *Sink) Cards(ctx context.Context, users []uuid.UUID) ([]Card, error) {
 	)
 	err := s.binding.Use(ctx, func(sql *statements) error {
 		cards = nil
-		return s.run(ctx, sql, host.Query{
+		return s.read(ctx, sql, host.Query{
 			SQL: sql.cards, Args: []any{postgres.IDs(users)},
 			Into: []any{&user, &id, &c.Version, &c.Unrecorded, &c.Foreign, &c.FirstName, &c.MiddleName, &c.LastName, &c.Phone, &c.DocumentAgrees, &c.AwaitedPhone},
 			Row: func() {
@@ -51,7 +51,7 @@ func (s *Sink) Cards(ctx context.Context, users []uuid.UUID) ([]Card, error) {
 // none of the known ones. uuid.Nil leaves an end open.
 func (s *Sink) CardsOfOthers(ctx context.Context, after, last uuid.UUID, known []uuid.UUID) (n int, err error) {
 	err = s.binding.Use(ctx, func(sql *statements) error {
-		return s.run(ctx, sql, host.Query{
+		return s.read(ctx, sql, host.Query{
 			SQL: sql.strangers, Args: []any{after.String(), cmp.Or(last, uuid.Max()).String(), postgres.IDs(known)}, Into: []any{&n},
 		})
 	})

@@ -45,7 +45,7 @@ func (s *Sink) CheckLinks(ctx context.Context) error {
 func (s *Sink) tryStatements(ctx context.Context, sql *statements) error {
 	_, err := s.apply(ctx, sql, sql.apply, nil, false)
 	if err == nil {
-		err = s.run(ctx, sql, cardsQuery(sql.release, nil, new([]uuid.UUID)))
+		err = s.write(ctx, sql, cardsQuery(sql.release, nil, new([]uuid.UUID)))
 	}
 	return postgres.Redact(err)
 }

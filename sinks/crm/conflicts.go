@@ -64,7 +64,7 @@ func (s *Sink) Sweep(ctx context.Context) (int, error) {
 			return total, errors.Join(failures, postgres.Redact(err))
 		}
 		released, err := s.settle(ctx, page)
-		if err != nil && !isRace(err) {
+		if err != nil && !isPassing(err) {
 			failures = errors.Join(failures, postgres.Redact(err))
 		}
 		total, after = total+len(released), page[len(page)-1]
@@ -86,9 +86,12 @@ func (s *Sink) settle(ctx context.Context, waiting []uuid.UUID) (map[uuid.UUID]b
 			return released, err
 		}
 		for _, cycle := range cycles(holders) {
-			switch err := s.rotate(ctx, cycle); {
+			err := s.rotate(ctx, cycle)
+			switch fault, refused := errors.AsType[*events.Fault](asFault(err)); {
 			case err == nil:
 				moved = append(moved, cycle...)
+			case refused:
+				s.leaveWaiting(cycle[0], fault)
 			case !errors.Is(err, errCycleChanged):
 				return released, err
 			}
@@ -111,19 +114,24 @@ func (s *Sink) involved(ctx context.Context, cards []uuid.UUID) (waiting []uuid.
 	return waiting, err
 }
 
-// release runs release.sql. A number that the schema refuses keeps only its own card waiting.
+// release runs release.sql. A card that is locked, or whose number the host refuses, waits alone.
 func (s *Sink) release(ctx context.Context, cards []uuid.UUID) (moved []uuid.UUID, err error) {
 	err = sinks.Bisect(cards, func(cards []uuid.UUID) error {
 		var got []uuid.UUID
-		err := s.binding.Use(ctx, func(sql *statements) error { return s.run(ctx, sql, cardsQuery(sql.release, cards, &got)) })
+		err := s.binding.Use(ctx, func(sql *statements) error { return s.write(ctx, sql, cardsQuery(sql.release, cards, &got)) })
 		if err == nil {
 			moved = append(moved, got...)
 		}
 		return asFault(err)
-	}, func(card uuid.UUID, fault *events.Fault) {
-		s.Log.Warn("a card cannot take the number that it waits for", "ClientId", card, "error", fault.Reason)
-	})
+	}, s.leaveWaiting)
 	return moved, err
+}
+
+// leaveWaiting warns of a card that the next sweep will probably not do better with.
+func (s *Sink) leaveWaiting(card uuid.UUID, fault *events.Fault) {
+	if fault.Cause != events.CauseLocked && fault.Cause != events.CauseCardRace {
+		s.Log.Warn("a card cannot take the number that it waits for", "ClientId", card, "error", fault.Reason)
+	}
 }
 
 // review maps each open conflict's card to the card that holds its number, or
@@ -140,7 +148,7 @@ func (s *Sink) review(ctx context.Context, cards []uuid.UUID) (map[uuid.UUID]uui
 			card, holder pgtype.UUID
 		)
 		err := s.binding.Use(ctx, func(sql *statements) error {
-			return s.run(ctx, sql, host.Query{SQL: sql.review, Args: []any{postgres.IDs(cards)}, Into: []any{&card, &holder}, Row: func() {
+			return s.write(ctx, sql, host.Query{SQL: sql.review, Args: []any{postgres.IDs(cards)}, Into: []any{&card, &holder}, Row: func() {
 				holders[card.Bytes] = holder.Bytes
 				if !asked[holder.Bytes] {
 					asked[holder.Bytes] = true
@@ -181,7 +189,7 @@ func (s *Sink) rotate(ctx context.Context, cycle []uuid.UUID) error {
 	var moved []uuid.UUID
 	whole := func() bool { return len(moved) == len(cycle) }
 	err := s.binding.Use(ctx, func(sql *statements) error {
-		return s.db.RunIf(ctx, whole, sql.guarded(ctx, host.Query{SQL: sql.park, Args: []any{postgres.IDs(cycle)}}, cardsQuery(sql.release, cycle, &moved))...)
+		return s.db.RunIf(ctx, whole, sql.asGuest(host.Query{SQL: sql.park, Args: []any{postgres.IDs(cycle)}}, cardsQuery(sql.release, cycle, &moved))...)
 	})
 	if err == nil && !whole() {
 		return errCycleChanged

@@ -36,6 +36,14 @@ func (d dialect) Away(alias string) string {
 	return d.Synced(alias) + " is not null and (not (" + d.Live(alias) + ") or " + d.Card(alias+".investor_user_id") + " is distinct from " + d.Synced(alias) + ")"
 }
 
+// MayBeLocked is a condition that spares most cards a lock of their own before the update: no transaction has ever marked this version of the row.
+func (d dialect) MayBeLocked(alias string) string {
+	if !d.clients.ShowsXmax {
+		return "true"
+	}
+	return alias + ".xmax <> '0'"
+}
+
 // Card turns alias.column, in usersync's name, into the host's.
 func (d dialect) Card(reference string) string {
 	alias, column, _ := strings.Cut(reference, ".")

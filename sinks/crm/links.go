@@ -27,7 +27,7 @@ func (s *Sink) NewLinks(ctx context.Context, limit int) (links []Link, err error
 			return ErrNoLinks
 		}
 		var card, user pgtype.UUID
-		return s.run(ctx, sql, host.Query{SQL: sql.newLinks, Args: []any{limit}, Into: []any{&card, &user}, Row: func() {
+		return s.read(ctx, sql, host.Query{SQL: sql.newLinks, Args: []any{limit}, Into: []any{&card, &user}, Row: func() {
 			links = append(links, Link{card.Bytes, user.Bytes})
 		}})
 	})
@@ -41,7 +41,7 @@ func (s *Sink) AcceptLinks(ctx context.Context, links []Link) error {
 		cards[i], users[i] = link.Card, link.User
 	}
 	return postgres.Redact(s.binding.Use(ctx, func(sql *statements) error {
-		return s.run(ctx, sql, host.Query{SQL: sql.acceptLinks, Args: []any{postgres.IDs(cards), postgres.IDs(users)}})
+		return s.write(ctx, sql, host.Query{SQL: sql.acceptLinks, Args: []any{postgres.IDs(cards), postgres.IDs(users)}})
 	}))
 }
 
@@ -51,6 +51,6 @@ func (s *Sink) markMissed(ctx context.Context, cards []uuid.UUID) error {
 		return nil
 	}
 	return s.binding.Use(ctx, func(sql *statements) error {
-		return s.run(ctx, sql, host.Query{SQL: sql.markMissed, Args: []any{postgres.IDs(cards)}})
+		return s.write(ctx, sql, host.Query{SQL: sql.markMissed, Args: []any{postgres.IDs(cards)}})
 	})
 }

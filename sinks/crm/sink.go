@@ -3,14 +3,11 @@ package crm
 
 import (
 	"context"
-	"errors"
 	"log/slog"
 	"slices"
 	"time"
 	"uuid"
 
-	"github.com/jackc/pgerrcode"
-	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgtype"
 	"github.com/jackc/pgx/v5/pgxpool"
 
@@ -20,11 +17,8 @@ import (
 	"github.com/usersync/usersync/sinks"
 )
 
-// Batching keeps a transaction, and so the locks that agents may wait for, to about a tenth of a second.
-var Batching = sinks.Batching{Size: 1000, Pace: 25 * time.Millisecond}
-
-// raceTries is how often one snapshot may lose a race for its cards before it is a dead letter.
-const raceTries = 3
+// Batching keeps a transaction, and so the locks that agents may wait for, short.
+var Batching = sinks.Batching{Size: 1000, Brief: 150 * time.Millisecond, Pace: 25 * time.Millisecond}
 
 // Schema is the host application's tables, or the views that stand in for them.
 type Schema struct {
@@ -52,7 +46,7 @@ func New(pool *pgxpool.Pool, schema Schema) *Sink {
 // Write implements sinks.Sink. The batch is one transaction.
 func (s *Sink) Write(ctx context.Context, batch []*sinks.Change) (results []sinks.Result, _ error) {
 	// The table has stopped every duplicate that it knows of, so the first try expects none.
-	unseen := !slices.ContainsFunc(batch, func(c *sinks.Change) bool { return c.Intent.Has(sinks.Reread) })
+	unseen := !slices.ContainsFunc(batch, func(c *sinks.Change) bool { return c.Intent.Has(sinks.Reread) || c.Held != nil })
 	for try := 1; ; try++ {
 		err := s.binding.Use(ctx, func(sql *statements) (err error) {
 			if unseen {
@@ -66,13 +60,12 @@ func (s *Sink) Write(ctx context.Context, batch []*sinks.Change) (results []sink
 		})
 		switch {
 		case err == nil:
-			if err := s.settleBatch(ctx, results); err != nil && !isRace(err) && ctx.Err() == nil {
+			if err := s.settleBatch(ctx, results); err != nil && !isPassing(err) && ctx.Err() == nil {
 				s.Log.Warn("phone conflicts are left to the next sweep", "error", postgres.Redact(err))
 			}
 			return results, nil
 		case isRace(err) && try < raceTries:
-		case isRace(err):
-			return nil, &events.Fault{Cause: events.CauseCardRace, Reason: "three tries lost a race for a card: " + postgres.Redact(err).Error()}
+		case isLocked(err) && try == 1: // the next try steps round a card that was locked during this one
 		default:
 			return nil, postgres.Redact(asFault(err))
 		}
@@ -88,6 +81,7 @@ func (s *Sink) apply(ctx context.Context, sql *statements, statement string, bat
 		pastInbox, duplicate, cards = make([]bool, n), make([]bool, n), make([]sinks.Targets, n)
 		overwrite, lower            = make([]bool, n), make([]bool, n)
 		missed                      []uuid.UUID
+		locked                      = make([]bool, n)
 		contested, wanted           = make([]bool, n), make(map[string]bool, n)
 	)
 	for i, c := range batch {
@@ -102,7 +96,7 @@ func (s *Sink) apply(ctx context.Context, sql *statements, statement string, bat
 		what   string
 		card   pgtype.UUID
 	)
-	err := s.run(ctx, sql, host.Query{
+	err := s.write(ctx, sql, host.Query{
 		SQL:  statement,
 		Args: append(snapshotColumns(n, func(i int) *events.User { return &batch[i].User }), messages, offsets, pastInbox, contested, overwrite, lower, mindTwins),
 		Into: []any{&number, &what, &card}, Row: func() {
@@ -114,6 +108,8 @@ func (s *Sink) apply(ctx context.Context, sql *statements, statement string, bat
 				met.Written = append(met.Written, card.Bytes)
 			case "stale":
 				met.Stale = append(met.Stale, card.Bytes)
+			case "locked":
+				locked[number-1] = true
 			case "missed":
 				missed = append(missed, card.Bytes)
 			case "duplicate":
@@ -131,6 +127,8 @@ func (s *Sink) apply(ctx context.Context, sql *statements, statement string, bat
 	for i := range results {
 		results[i] = sinks.Result{Outcome: sinks.NoMatch, Targets: &cards[i]}
 		switch {
+		case locked[i]:
+			results[i].Outcome, results[i].Fault = sinks.Waiting, faultLocked
 		case len(cards[i].Written) > 0:
 			results[i].Outcome = sinks.Updated
 		case duplicate[i]:
@@ -172,18 +170,19 @@ func (s *Sink) settleBatch(ctx context.Context, results []sinks.Result) error {
 	return err
 }
 
-// run runs a statement on the host's tables as one transaction, in one round trip.
-func (s *Sink) run(ctx context.Context, sql *statements, query host.Query) error {
-	return s.db.Run(ctx, sql.guarded(ctx, query)...)
+// read runs a statement on the host's tables as one transaction, in one round trip.
+func (s *Sink) read(ctx context.Context, sql *statements, query host.Query) error {
+	return s.db.Run(ctx, host.Query{SQL: plannerSQL}, query, sql.guard)
 }
 
-// guarded puts the queries under planner.sql, and before the check that no card was hidden from them.
-func (sql *statements) guarded(ctx context.Context, queries ...host.Query) []host.Query {
-	all := []host.Query{{SQL: plannerSQL}}
-	if sinks.Shared(ctx) {
-		all = append(all, host.Query{SQL: "select set_config('lock_timeout', '500ms', true)"})
-	}
-	return append(append(all, queries...), sql.guard)
+// write is read for a statement that takes locks.
+func (s *Sink) write(ctx context.Context, sql *statements, query host.Query) error {
+	return s.db.Run(ctx, sql.asGuest(query)...)
+}
+
+// asGuest puts the queries under planner.sql and guest.sql, and before the check that no card was hidden from them.
+func (sql *statements) asGuest(queries ...host.Query) []host.Query {
+	return slices.Concat([]host.Query{{SQL: plannerSQL + ", " + guestSQL}}, queries, []host.Query{sql.guard})
 }
 
 // cardsQuery is a statement that takes a list of cards and returns one.
@@ -191,28 +190,4 @@ func cardsQuery(sql string, cards []uuid.UUID, found *[]uuid.UUID) host.Query {
 	var id pgtype.UUID
 	*found = nil
 	return host.Query{SQL: sql, Args: []any{postgres.IDs(cards)}, Into: []any{&id}, Row: func() { *found = append(*found, id.Bytes) }}
-}
-
-func hasCode(err error, codes ...string) bool {
-	server, ok := errors.AsType[*pgconn.PgError](err)
-	return ok && slices.Contains(codes, server.Code)
-}
-
-func isKnownMessage(err error) bool {
-	server, ok := errors.AsType[*pgconn.PgError](err)
-	return ok && server.Code == pgerrcode.UniqueViolation && server.SchemaName == "usersync" && server.TableName == "inbox"
-}
-
-// isRace reports whether someone else was changing the same cards or taking the same number.
-func isRace(err error) bool {
-	return hasCode(err, pgerrcode.UniqueViolation, pgerrcode.DeadlockDetected, pgerrcode.SerializationFailure)
-}
-
-// asFault returns an *events.Fault if the schema is right and one snapshot's values do not fit it, and otherwise err.
-func asFault(err error) error {
-	if hasCode(err, pgerrcode.StringDataRightTruncationDataException, pgerrcode.CheckViolation,
-		pgerrcode.CharacterNotInRepertoire, pgerrcode.UntranslatableCharacter, pgerrcode.NumericValueOutOfRange) {
-		return &events.Fault{Cause: events.CauseRejected, Reason: "the CRM schema refuses a value: " + postgres.Redact(err).Error()}
-	}
-	return err
 }

@@ -44,7 +44,7 @@ func TestEachChangeOfABatchHasItsOwnResult(t *testing.T) {
 	again.SourceOffset++
 
 	results := s.Write(s.Cards, change(fresh, 0), change(late, 0), change(cardless, 0), &again, change(renamed(refused, "Нет"), 0))
-	for i, want := range []sinks.Outcome{sinks.Updated, sinks.SkippedStale, sinks.NoMatch, sinks.SkippedDuplicate, sinks.Failed} {
+	for i, want := range []sinks.Outcome{sinks.Updated, sinks.SkippedStale, sinks.NoMatch, sinks.SkippedDuplicate, sinks.Waiting} {
 		require.Equal(t, want, results[i].Outcome, i)
 	}
 	require.ElementsMatch(t, cards[fresh.ID], results[0].Targets.Written)

@@ -29,6 +29,7 @@ func render[T dialect | string](name string, data T) string {
 // These touch none of the host's tables.
 var (
 	plannerSQL  = render("planner.sql", "")
+	guestSQL    = render("guest.sql", "")
 	involvedSQL = render("involved.sql", "")
 	waitingSQL  = render("waiting.sql", "")
 	pruneSQL    = render("prune.sql", "")

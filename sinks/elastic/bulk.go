@@ -102,7 +102,7 @@ func (b *bulk) send(ctx context.Context, transport esapi.Transport) error {
 			result = item.Delete
 		}
 		if op.status = classify(op.isDelete, result); op.status >= itemRefused {
-			op.err = refusal(result.Status, result.Error.Type)
+			op.err = (&StatusError{Status: result.Status, Type: result.Error.Type}).explained()
 		}
 	}
 	return nil

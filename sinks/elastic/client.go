@@ -8,14 +8,17 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/url"
 	"regexp"
+	"time"
 
 	"github.com/elastic/elastic-transport-go/v8/elastictransport"
 	"github.com/elastic/go-elasticsearch/v8/esapi"
 
 	"github.com/usersync/usersync/internal/remedy"
+	"github.com/usersync/usersync/sinks"
 )
 
 // Connection says how to reach the engine.
@@ -27,30 +30,37 @@ type Connection struct {
 }
 
 // NewTransport returns a transport for esapi requests. It leaves out
-// elasticsearch.NewClient, which refuses OpenSearch, and the transport's own
-// retries, which do not back off.
+// elasticsearch.NewClient, which refuses OpenSearch. A request goes to the next node only
+// where it cannot have had an effect on the last: any other retry needs a pause, and may land twice.
 func NewTransport(c Connection) (esapi.Transport, error) {
 	transport := http.DefaultTransport.(*http.Transport).Clone()
 	transport.TLSClientConfig = c.TLS
+	transport.DialContext = (&net.Dialer{Timeout: 3 * time.Second}).DialContext
 	transport.MaxIdleConnsPerHost = 32
 	// Otherwise the engine spends its time compressing every bulk response.
 	transport.DisableCompression = true
 	return elastictransport.NewClient(
 		elastictransport.WithURLs(c.URLs...), elastictransport.WithBasicAuth(c.Username, c.Password), elastictransport.WithAPIKey(c.APIKey),
-		elastictransport.WithTransport(transport), elastictransport.WithDisableRetry(), elastictransport.WithUserAgent("usersync"))
+		elastictransport.WithTransport(transport), elastictransport.WithUserAgent("usersync"),
+		elastictransport.WithRetry(max(1, len(c.URLs)-1), http.StatusMisdirectedRequest),
+		elastictransport.WithRetryOnError(func(request *http.Request, err error) bool {
+			failed, ok := errors.AsType[*net.OpError](err)
+			return len(c.URLs) > 1 && request.Context().Err() == nil && (ok && failed.Op == "dial" || request.Method == http.MethodGet)
+		}))
 }
 
-// StatusError is a refusal by the engine, without the engine's reason, which can quote documents.
+// StatusError is a refusal by the engine. Its text leaves out the engine's reason, which can quote documents.
 type StatusError struct {
 	Status int
 	Type   string
+	reason string
 }
 
-// ReadRefusal takes from an error answer the parts that quote no value.
+// ReadRefusal reads an error answer.
 func ReadRefusal(status int, body []byte) *StatusError {
-	var refused struct{ Error struct{ Type string } }
+	var refused struct{ Error struct{ Type, Reason string } }
 	_ = json.Unmarshal(body, &refused, anyCase) // a proxy may answer in HTML; the status is enough then
-	return &StatusError{Status: status, Type: refused.Error.Type}
+	return &StatusError{Status: status, Type: refused.Error.Type, reason: refused.Error.Reason}
 }
 
 var errorType = regexp.MustCompile(`^[a-z_]{1,70}_exception$`)
@@ -63,17 +73,19 @@ func (e *StatusError) Error() string {
 	return text
 }
 
-func refusal(status int, errorType string) error {
-	err := &StatusError{Status: status, Type: errorType}
+// explained adds the remedy where one is known, and marks what a smaller request may get past.
+func (e *StatusError) explained() error {
 	switch {
-	case status == http.StatusUnauthorized:
-		return remedy.With(err, "check USERSYNC_ES_USERNAME and USERSYNC_ES_PASSWORD, or USERSYNC_ES_API_KEY")
-	case errorType == "cluster_block_exception":
-		return remedy.With(err, "lift the block on the index; a full disk is the usual cause")
-	case status == http.StatusForbidden:
-		return remedy.With(err, "grant the privileges listed in docs/security.md")
+	case e.Status == http.StatusUnauthorized:
+		return remedy.With(e, "check USERSYNC_ES_USERNAME and USERSYNC_ES_PASSWORD, or USERSYNC_ES_API_KEY")
+	case e.Type == "cluster_block_exception":
+		return remedy.With(e, "lift the block on the index; a full disk is the usual cause")
+	case e.Status == http.StatusTooManyRequests || e.Status == http.StatusGatewayTimeout:
+		return &sinks.Overload{Err: e}
+	case e.Status == http.StatusForbidden:
+		return remedy.With(e, "grant the privileges listed in docs/security.md")
 	}
-	return err
+	return e
 }
 
 func hasStatus(err error, status int) bool {
@@ -94,7 +106,7 @@ func call[T any](ctx context.Context, transport esapi.Transport, request esapi.R
 		return result, fmt.Errorf("search engine: %w", err)
 	}
 	if response.StatusCode >= http.StatusMultipleChoices {
-		return result, refusal(response.StatusCode, ReadRefusal(response.StatusCode, body).Type)
+		return result, ReadRefusal(response.StatusCode, body).explained()
 	}
 	if json.Unmarshal(body, &result, anyCase) != nil {
 		return result, errors.New("the search engine's answer is not the expected JSON")

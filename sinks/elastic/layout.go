@@ -12,6 +12,7 @@ import (
 	"net/http"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 	"uuid"
 
@@ -179,8 +180,14 @@ type indexBody struct {
 
 func (s *Sink) indexBody(shards int, role Role) (indexBody, error) {
 	body := indexBody{Aliases: map[string]jsontext.Value{s.Alias(role): jsontext.Value(soleHolder)}}
-	err := json.Unmarshal(document.IndexBody(shards), &body, anyCase)
-	return body, err
+	if err := json.Unmarshal(document.IndexBody(shards), &body, anyCase); err != nil || s.Replicas == "" {
+		return body, err
+	}
+	if body.Settings["auto_expand_replicas"] = quoted(s.Replicas); !strings.Contains(s.Replicas, "-") {
+		body.Settings["number_of_replicas"] = quoted(s.Replicas)
+		delete(body.Settings, "auto_expand_replicas")
+	}
+	return body, nil
 }
 
 func (s *Sink) create(ctx context.Context, name string, body indexBody) error {
@@ -189,10 +196,13 @@ func (s *Sink) create(ctx context.Context, name string, body indexBody) error {
 		return err
 	}
 	_, err = call[struct{}](ctx, s.transport, esapi.IndicesCreateRequest{Index: name, Body: bytes.NewReader(encoded)})
+	switch refused, ok := errors.AsType[*StatusError](err); {
 	// The second is how the engine refuses an alias a second write index.
-	if refused, ok := errors.AsType[*StatusError](err); ok &&
-		(refused.Type == "resource_already_exists_exception" || refused.Type == "illegal_state_exception") {
+	case ok && (refused.Type == "resource_already_exists_exception" || refused.Type == "illegal_state_exception"):
 		return ErrIndexExists
+	case ok && refused.Status == http.StatusBadRequest:
+		// The request holds no one's data, so the reason cannot.
+		return remedy.With(fmt.Errorf("create index %s: %w: %.500q", name, err, refused.reason), "fit USERSYNC_ES_REPLICAS and USERSYNC_ES_SHARDS to the cluster, if it is those that it minds")
 	}
 	return err
 }

@@ -18,7 +18,7 @@ import (
 )
 
 // Batching keeps a bulk request to one or two megabytes.
-var Batching = sinks.Batching{Size: 2000, Pace: 100 * time.Millisecond}
+var Batching = sinks.Batching{Size: 2000, Brief: 5 * time.Second, Pace: 100 * time.Millisecond}
 
 // Source is the source of truth.
 type Source interface {
@@ -28,6 +28,9 @@ type Source interface {
 
 // Sink is the search index behind an alias.
 type Sink struct {
+	// Replicas are those of a new index: a number, or a range for auto_expand_replicas. Empty leaves the mapping's own.
+	Replicas string
+
 	transport esapi.Transport
 	alias     string
 	source    Source

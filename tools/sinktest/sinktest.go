@@ -35,7 +35,7 @@ type Site struct {
 func New(t *testing.T) *Site {
 	t.Helper()
 	t.Parallel()
-	pool, err := postgres.Open(t.Context(), testenv.Database(t))
+	pool, err := postgres.Open(t.Context(), testenv.Database(t), postgres.Writing)
 	require.NoError(t, err)
 	t.Cleanup(pool.Close)
 	rules, err := events.NewRules("RU", events.Mapping{})
@@ -117,6 +117,6 @@ func Change(u events.User, intent sinks.Intent, former ...uuid.UUID) *sinks.Chan
 func (s *Site) Write(sink sinks.Sink, batch ...*sinks.Change) []sinks.Result {
 	s.T.Helper()
 	results := make([]sinks.Result, len(batch))
-	require.NoError(s.T, sinks.Deliver(s.T.Context(), sink, batch, results))
+	require.NoError(s.T, sinks.Deliver(s.T.Context(), sinks.Split(sink, crm.Batching), batch, results))
 	return results
 }

@@ -30,6 +30,9 @@ type KafkaOptions struct {
 
 	// The rest is for Apache only.
 
+	// Join makes the broker one more of that one's cluster, with no controller of its own, under the id Node.
+	Join *Kafka
+	Node int32
 	// QuickStart is as in SearchOptions.
 	QuickStart bool
 	// Listeners maps the names of further listeners to their security protocols,
@@ -55,13 +58,14 @@ type Kafka struct {
 
 	java, classPath string
 	listeners       map[string]string
+	node            int32
 }
 
 // StartKafka starts an empty broker. An empty kind means Embedded.
 func StartKafka(ctx context.Context, kind KafkaKind, opts KafkaOptions) (*Kafka, error) {
 	k := &Kafka{
 		name: "kafka", addr: opts.Addr, stop: syscall.SIGTERM, crash: syscall.SIGKILL,
-		kind: cmp.Or(kind, Embedded),
+		kind: cmp.Or(kind, Embedded), node: cmp.Or(opts.Node, 1),
 	}
 	if k.kind != Embedded && k.kind != Apache {
 		return nil, fmt.Errorf("unknown broker %q: choose %s or %s", kind, Embedded, Apache)

@@ -3,9 +3,11 @@ package stack
 import (
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -85,11 +87,18 @@ func (k *Kafka) installApache(ctx context.Context) error {
 func (k *Kafka) properties(opts KafkaOptions) (map[string]string, error) {
 	// INTERNAL keeps the broker's own traffic, and the readiness probe, away from a fault proxy.
 	further := map[string]string{"CONTROLLER": "PLAINTEXT", "INTERNAL": "PLAINTEXT"}
+	roles, controller := "broker,controller", k
+	if opts.Join != nil {
+		roles, controller = "broker", opts.Join
+		delete(further, "CONTROLLER")
+	}
 	maps.Copy(further, opts.Listeners)
 	listeners := []string{"PLAINTEXT://" + k.addr}
 	advertised := []string{"PLAINTEXT://" + k.advertised}
 	protocols := []string{"PLAINTEXT:PLAINTEXT"}
-	k.listeners = map[string]string{}
+	if k.listeners = map[string]string{}; opts.Join != nil {
+		protocols = append(protocols, "CONTROLLER:PLAINTEXT")
+	}
 	for name, protocol := range further {
 		addr, err := FreeAddr()
 		if err != nil {
@@ -102,9 +111,9 @@ func (k *Kafka) properties(opts KafkaOptions) (map[string]string, error) {
 	}
 
 	properties := map[string]string{
-		"process.roles":                            "broker,controller",
-		"node.id":                                  "1",
-		"controller.quorum.voters":                 "1@" + k.listeners["CONTROLLER"],
+		"process.roles":                            roles,
+		"node.id":                                  fmt.Sprint(k.node),
+		"controller.quorum.voters":                 "1@" + controller.listeners["CONTROLLER"],
 		"controller.listener.names":                "CONTROLLER",
 		"inter.broker.listener.name":               "INTERNAL",
 		"listeners":                                strings.Join(listeners, ","),
@@ -134,7 +143,7 @@ func (k *Kafka) ping(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if len(metadata.Brokers) == 0 {
+	if !slices.ContainsFunc(metadata.Brokers, func(b kmsg.MetadataResponseBroker) bool { return b.NodeID == k.node }) {
 		return errors.New("the broker is still fenced")
 	}
 	return nil

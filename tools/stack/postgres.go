@@ -26,6 +26,8 @@ type PostgresOptions struct {
 	// Files are written into the data directory, where Settings can name them
 	// by relative path: a certificate and its key, for example.
 	Files map[string]string
+	// Primary makes the server a streaming standby of that one, with its data and its HBA lines.
+	Primary *Postgres
 }
 
 // Postgres is a PostgreSQL 18 server.
@@ -45,7 +47,7 @@ func StartPostgres(ctx context.Context, opts PostgresOptions) (*Postgres, error)
 		return p.dir.Command(ctx, filepath.Join(prefix, "bin", "postgres"), p.arguments(opts)...)
 	}
 	err = p.open(func() error {
-		if err := p.initialize(ctx, filepath.Join(prefix, "bin", "initdb"), opts); err != nil {
+		if err := p.initialize(ctx, filepath.Join(prefix, "bin"), opts); err != nil {
 			return err
 		}
 		return p.Start(ctx)
@@ -62,18 +64,22 @@ func (p *Postgres) DSN(database string) string {
 	return dsn.String()
 }
 
-func (p *Postgres) initialize(ctx context.Context, initdb string, opts PostgresOptions) error {
+func (p *Postgres) initialize(ctx context.Context, bin string, opts PostgresOptions) error {
+	if opts.Primary != nil {
+		return run(p.dir.Command(ctx, filepath.Join(bin, "pg_basebackup"),
+			"--pgdata=data", "--dbname="+opts.Primary.DSN("postgres"), "--write-recovery-conf", "--checkpoint=fast", "--no-sync"))
+	}
 	// The plain C locale would not fold the case of Cyrillic letters.
 	locale := "C.UTF-8"
 	if runtime.GOOS == "darwin" {
 		locale = "en_US.UTF-8"
 	}
-	err := run(p.dir.Command(ctx, initdb,
+	err := run(p.dir.Command(ctx, filepath.Join(bin, "initdb"),
 		"--pgdata=data", "--username=postgres", "--auth=trust", "--encoding=UTF8", "--locale="+locale, "--no-sync"))
 	if err != nil {
 		return err
 	}
-	files := map[string]string{"data/pg_hba.conf": strings.Join(opts.HBA, "\n") + "\nhost all all 127.0.0.1/32 trust\n"}
+	files := map[string]string{"data/pg_hba.conf": strings.Join(opts.HBA, "\n") + "\nhost all,replication all 127.0.0.1/32 trust\n"}
 	for name, content := range opts.Files {
 		files[path.Join("data", name)] = content
 	}

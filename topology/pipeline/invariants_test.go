@@ -54,9 +54,27 @@ func (o *owner) checkCommit(commit int64) {
 	}
 }
 
+// checkNoneHidden holds invariant 3 as a record becomes a dead letter: the card has the user's newest good snapshot from before it.
+func (o *owner) checkNoneHidden(offset int64) {
+	refused, highest, good := o.snapshots[offset], int64(0), int64(0)
+	for _, record := range o.snapshots[:offset] {
+		if record.user == refused.user && record.version > highest && record.version < refused.version {
+			if highest = record.version; !o.everRefused[version{userID(record.user), highest}] {
+				good = highest
+			}
+		}
+	}
+	if card := o.sink.users[userID(refused.user)]; !o.sink.isIndex && good > 0 && card[0].version < good {
+		o.fail("3: a refused snapshot hides version %d", good)
+	}
+}
+
 // checkAtRest holds invariants 3 and 4 for a partition's users.
 func (s *simulation) checkAtRest(i int) {
 	p := &s.partitions[i]
+	if open := p.openRefusals(); len(open) > 0 {
+		s.fail("5: the letter of offset %d is open, though its cause is gone", open[0].Origin.Offset)
+	}
 	for user := range users {
 		offset := s.newest(p, user, int64(len(p.snapshots)))
 		if offset < 0 {

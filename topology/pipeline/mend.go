@@ -127,7 +127,7 @@ func (p *Pipeline) Answer() {
 	}
 }
 
-// Finished returns the offset of the source topic before which every record is finished, or -1.
+// Finished returns the offset of the source topic before which every record is finished or waits, or -1.
 func (p *Pipeline) Finished() int64 {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -193,19 +193,12 @@ type Correction struct {
 
 // Mend makes one attempt at the corrections, between two flushes, so that no event's write can cross
 // theirs. It returns the results of those that it tried: the others' users have had an event since.
-func (p *Pipeline) Mend(ctx context.Context, corrections []Correction) (map[uuid.UUID]sinks.Result, error) {
-	var (
-		results map[uuid.UUID]sinks.Result
-		err     error
-		done    = make(chan struct{})
-	)
-	select {
-	case p.jobs <- func() { results, err = p.Correct(ctx, corrections); close(done) }:
-		<-done
-		return results, err
-	case <-ctx.Done():
-		return nil, context.Cause(ctx)
-	}
+func (p *Pipeline) Mend(ctx context.Context, corrections []Correction) (results map[uuid.UUID]sinks.Result, err error) {
+	err = p.between(ctx, func() (err error) {
+		results, err = p.Correct(ctx, corrections)
+		return err
+	})
+	return results, err
 }
 
 // Correct is Mend for a caller who has the pipeline to itself, between two calls of Flush that succeed.
@@ -240,6 +233,11 @@ func (p *Pipeline) replaceRow(c Correction) (holds bool, _ error) {
 	row, err := p.Table.Get(c.User)
 	if holds = err == nil && row.Equal(&c.Before) && !p.isQueued(c.User, &row); holds && !row.Equal(&c.After) {
 		p.Table.Put(c.User, c.After)
+		if p.waiting.users[c.User] != nil && (c.After.Version != row.Version || c.After.Deleted != row.Deleted) {
+			p.waiting.end(c.User)
+			p.waiting.tally()
+			p.pace.unflushed = true
+		}
 	}
 	return holds, err
 }

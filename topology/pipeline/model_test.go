@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 	"uuid"
 
@@ -76,10 +77,31 @@ type topics struct {
 	committed [2]int64
 	rows      []tables.Entry
 	letters   []sinks.Letter
+	// answered is how many letters there were when each source offset's was last closed or redriven.
+	answered map[int64]int
 }
 
 func (t *topics) record(input pipeline.Input, offset int64) pipeline.Record {
 	return pipeline.Record{Record: t.inputs[input][offset], Input: input, Offset: offset}
+}
+
+func (t *topics) answer(origins ...sinks.Origin) {
+	if t.answered == nil {
+		t.answered = map[int64]int{}
+	}
+	for _, origin := range origins {
+		t.answered[origin.Offset] = len(t.letters)
+	}
+}
+
+// openRefusals returns the letters for a sink's refusal that `dlq list` would show.
+func (t *topics) openRefusals() (open []sinks.Letter) {
+	for i, letter := range t.letters {
+		if i >= t.answered[letter.Origin.Offset] && !strings.HasSuffix(letter.Code, string(events.CauseUnreadable)) {
+			open = append(open, letter)
+		}
+	}
+	return open
 }
 
 // fetch returns up to n records.
@@ -202,6 +224,11 @@ func (l *plainLog) AppendRows(_ context.Context, rows []pipeline.Record) (offset
 
 func (l *plainLog) AppendLetters(_ context.Context, letters []sinks.Letter) error {
 	l.letters = append(l.letters, letters...)
+	return nil
+}
+
+func (l *plainLog) CloseLetters(_ context.Context, origins []sinks.Origin) error {
+	l.answer(origins...)
 	return nil
 }
 

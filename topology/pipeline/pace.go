@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -45,8 +46,16 @@ type Pause struct {
 	RetryAt time.Time `json:"retryAt"`
 }
 
+func (p *Pause) Error() string { return p.Cause }
+
 // Paused returns the outage that the pipeline waits out, or nil.
-func (p *Pipeline) Paused() *Pause { return p.pause.Load() }
+func (p *Pipeline) Paused() *Pause {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.paused()
+}
+
+func (p *Pipeline) paused() *Pause { return cmp.Or(p.pause.Load(), p.waiting.outage) }
 
 // Oldest returns when the first unfinished change was produced, or the zero time.
 func (p *Pipeline) Oldest() time.Time {
@@ -83,7 +92,7 @@ func (p *Pipeline) hasRoom() bool {
 	switch {
 	case p.letters.full() || p.Table.Full():
 		return false
-	case (p.pace.catchingUp && p.pace.long || p.pace.repeating()) && p.Paused() == nil:
+	case (p.pace.catchingUp && p.pace.long || p.pace.repeating()) && p.paused() == nil:
 		return p.queued() < p.Limits.Backlog
 	}
 	return p.buffered() < p.Limits.Buffer && p.queued() < p.Limits.Backlog
@@ -105,15 +114,26 @@ func (p *Pipeline) awaitRoom(ctx context.Context) error {
 	return ctx.Err()
 }
 
-// awaitDue returns when there is a full batch or no room. Less waits for
+// awaitDue returns when there is a full batch, no room, or a waiting user to try. Less waits for
 // the next round, which all partitions start together so that they share a write.
 func (p *Pipeline) awaitDue(ctx context.Context) error {
+	select {
+	case job := <-p.jobs: // one gets its turn in a backlog too
+		job()
+	default:
+	}
 	for inRound := false; ctx.Err() == nil; {
 		p.mu.Lock()
 		now, pace, queued, blocked := time.Now(), p.pace, p.queued(), !p.hasRoom()
+		if p.freshRoom() == 0 {
+			queued, blocked = 0, false // until a waiting user is due
+		}
 		p.mu.Unlock()
 		reading := pace.repeating() && now.Sub(pace.accepted) < readGap && now.Sub(pace.flushed) < longestRead
-		var round <-chan time.Time
+		var round, retry <-chan time.Time
+		if !p.waiting.next.IsZero() {
+			retry = time.After(p.waiting.next.Sub(now))
+		}
 		switch {
 		case blocked || !reading && (inRound || queued >= p.Limits.Batch):
 			return nil
@@ -123,6 +143,8 @@ func (p *Pipeline) awaitDue(ctx context.Context) error {
 		select {
 		case <-round:
 			inRound = true
+		case <-retry:
+			return nil
 		case <-p.wake:
 		case job := <-p.jobs:
 			job()
@@ -130,6 +152,17 @@ func (p *Pipeline) awaitDue(ctx context.Context) error {
 		}
 	}
 	return ctx.Err()
+}
+
+// between has Run do a job between two flushes.
+func (p *Pipeline) between(ctx context.Context, job func() error) error {
+	done := make(chan error, 1)
+	select {
+	case p.jobs <- func() { done <- job() }:
+		return <-done
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
 }
 
 func (p *Pipeline) noteAccepted(record *Record, unread int64, now time.Time) {
@@ -181,7 +214,7 @@ func (p *Pipeline) noteFlushed(now time.Time) {
 
 func (p *Pipeline) notePaused(cause error, wait time.Duration) {
 	since := time.Now()
-	if earlier := p.Paused(); earlier != nil {
+	if earlier := p.pause.Load(); earlier != nil {
 		since = earlier.Since
 	}
 	p.pause.Store(&Pause{Cause: cause.Error(), Since: since, RetryAt: time.Now().Add(wait)})

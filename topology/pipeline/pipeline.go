@@ -3,11 +3,13 @@
 //	Accept: decode, judge against the user's row, and queue the change or a dead letter
 //	Flush:  publish the rows, write a batch, post the letters, commit
 //
+// A change that the sink cannot take now steps aside, in waiting.go, and joins a later batch.
 // It knows Kafka only through Log, and calls nothing above itself.
 package pipeline
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -27,6 +29,8 @@ type Log interface {
 	// AppendRows appends to the table topic, and returns the rows' offsets.
 	AppendRows(ctx context.Context, rows []Record) ([]int64, error)
 	AppendLetters(ctx context.Context, letters []sinks.Letter) error
+	// CloseLetters takes the letters of those records off the list.
+	CloseLetters(ctx context.Context, origins []sinks.Origin) error
 	// Commit says that every record of the input before the offset is finished.
 	Commit(input Input, offset int64)
 }
@@ -37,11 +41,12 @@ type Config struct {
 	Topics    [inputs]string
 	Partition int32
 	// Grown is set if the source topic has gained partitions, so that a user can have a row in two.
-	Grown    bool
-	Decoder  *events.Rules
-	Rules    *Rules
-	Log      Log
-	Table    *tables.Store
+	Grown   bool
+	Decoder *events.Rules
+	Rules   *Rules
+	Log     Log
+	Table   *tables.Store
+	// Sink leaves a change that it refuses Waiting, as a sinks.Splitter does.
 	Sink     sinks.Sink
 	Recorder *telemetry.Recorder
 	Limits   Limits
@@ -63,8 +68,9 @@ type Pipeline struct {
 	letters letters
 	// next is the offset after each input's last accepted record, or -1.
 	next [inputs]int64
-	// finished is the source offset that was last committed.
+	// finished is the source offset that would be committed if nobody waited.
 	finished int64
+	waiting  waiting
 	pace     pace
 	mending  mending
 
@@ -78,7 +84,8 @@ type Pipeline struct {
 func New(c Config) *Pipeline {
 	return &Pipeline{
 		Config: c, wake: make(chan struct{}, 1), room: make(chan struct{}, 1), jobs: make(chan func()), finished: -1,
-		queues: [...]queue{newQueue(), newQueue()}, next: [...]int64{-1, -1}, pace: pace{unflushed: true, flushed: time.Now()},
+		queues: [...]queue{newQueue(), newQueue()}, next: [...]int64{-1, -1}, waiting: waiting{users: map[uuid.UUID]*waiter{}},
+		pace: pace{unflushed: true, flushed: time.Now()},
 	}
 }
 
@@ -90,7 +97,7 @@ func (p *Pipeline) Accept(ctx context.Context, record Record, unread int64) erro
 	}
 	d := &p.accepting
 	p.decode(record, d)
-	if !d.isRequest {
+	if d.control == "" {
 		p.Recorder.Consumed(&d.change, &d.event, d.screened.Outcome)
 	}
 
@@ -98,7 +105,8 @@ func (p *Pipeline) Accept(ctx context.Context, record Record, unread int64) erro
 	defer p.mu.Unlock()
 	p.noteAccepted(&record, unread, d.change.Received)
 	switch {
-	case d.isRequest:
+	case d.control == ClosedCode:
+	case d.control == RequestCode:
 		p.mending.request(record)
 	case d.screened.Outcome == sinks.Pending:
 		for user := range d.users {
@@ -132,6 +140,7 @@ func (p *Pipeline) judge(d *decoded, user uuid.UUID) error {
 		return nil
 	}
 	intent := decision.Intent | d.change.Intent
+	p.noteDroppable(d.origin.Offset, intent)
 	if decision.SaveRow {
 		p.Table.Put(user, d.row)
 		if earlier, dropped, ok := p.queues[Source].drop(key{user, before.Offset}); ok {
@@ -163,6 +172,10 @@ type batch struct {
 	letters []sinks.Letter
 	// commit is the offset of each input before which all is finished once this batch is.
 	commit [inputs]int64
+	// from is the offset from which its users' records may have been dropped unwritten.
+	from int64
+	// sorted is set once its results have been through sortOut.
+	sorted bool
 }
 
 // Flush makes one attempt to finish the oldest work. After an error the next call goes on with the same batch.
@@ -184,17 +197,22 @@ func (p *Pipeline) Flush(ctx context.Context) (err error) {
 	if err := sinks.Deliver(ctx, p.Sink, b.changes, b.results); err != nil {
 		return err
 	}
+	if !b.sorted {
+		p.sortOut(b)
+	}
 	if err := p.postLetters(ctx, b); err != nil {
 		return err
 	}
 	for input, offset := range b.commit {
-		if offset >= 0 {
+		if offset = min(offset, p.waiting.first[input]); offset >= 0 {
 			p.Log.Commit(Input(input), offset)
 		}
 	}
 	now := time.Now()
 	for i, c := range b.changes {
-		p.Recorder.Finished(c, &b.results[i], now)
+		if b.results[i].Outcome != sinks.Waiting {
+			p.Recorder.Finished(c, &b.results[i], now)
+		}
 	}
 	p.flushing = nil
 	p.noteResults(b)
@@ -235,32 +253,38 @@ func (p *Pipeline) doubt(user uuid.UUID) error {
 	return err
 }
 
-// take moves the oldest changes and all letters into a batch. Redriven changes go
-// first, since the user's next event was judged as if they had been written.
+// take moves the waiting changes that are due, the oldest queued ones and all letters into a batch.
+// Redriven changes go first, since the user's next event was judged as if they had been written.
 func (p *Pipeline) take() (*batch, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	b, users := &batch{}, map[uuid.UUID]int{}
+	b, users := &batch{from: p.waiting.droppable}, map[uuid.UUID]int{}
+	add := func(c *sinks.Change, at place) {
+		users[at.user], b.changes, b.places = len(b.changes), append(b.changes, c), append(b.places, at)
+	}
+	for _, w := range p.waiting.due(time.Now(), p.Limits.Batch) {
+		add(w.change, w.place)
+	}
+	limit := len(b.changes) + p.freshRoom()
 	for _, input := range [...]Input{Redrive, Source} {
 		q := &p.queues[input]
-		for len(b.changes) < p.Limits.Batch && (input == Redrive || p.queues[Redrive].len() == 0) {
+		for len(b.changes) < limit && (input == Redrive || p.queues[Redrive].len() == 0) {
 			at, c := q.front()
 			if c == nil {
 				break
 			}
-			if c.Intent.Has(sinks.Moved) {
-				row, err := p.Table.Get(at.user)
-				if err != nil {
-					return nil, err
-				}
-				p.Rules.Locate(c, &row)
+			if err := p.locate(c); err != nil {
+				return nil, err
 			}
 			q.pop()
-			if i, repeated := users[at.user]; repeated {
-				p.merge(b, i, c, place{input, at})
-			} else {
-				users[at.user], b.changes, b.places = len(b.changes), append(b.changes, c), append(b.places, place{input, at})
+			_, repeated := users[at.user]
+			if w := p.waiting.users[at.user]; w != nil && !repeated {
+				add(w.change, w.place)
+			} else if !repeated {
+				add(c, place{input, at})
+				continue
 			}
+			p.merge(b, users[at.user], c, place{input, at})
 		}
 		b.commit[input] = p.mending.firstOffset(input, min(p.next[input], q.firstOffset()))
 	}
@@ -269,17 +293,29 @@ func (p *Pipeline) take() (*batch, error) {
 	return b, nil
 }
 
-// merge leaves in the batch one of a user's two changes. Of two with one Version the first wins, as it would in the sink.
+func (p *Pipeline) locate(c *sinks.Change) error {
+	if !c.Intent.Has(sinks.Moved) {
+		return nil
+	}
+	row, err := p.Table.Get(c.User.ID)
+	p.Rules.Locate(c, &row)
+	return err
+}
+
+// merge leaves in the batch one of a user's two changes. Of two with one Version
+// the first wins, as it would in the sink, unless it has become a dead letter.
 func (p *Pipeline) merge(b *batch, i int, later *sinks.Change, at place) {
-	dropped := later
-	if (later.Intent | b.changes[i].Intent).Has(sinks.Erase) || later.User.Version > b.changes[i].User.Version {
-		dropped, b.changes[i], b.places[i] = b.changes[i], later, at
+	dropped, isLetter := later, p.waiting.isLetter(b.changes[i])
+	if isLetter || (later.Intent | b.changes[i].Intent).Has(sinks.Erase) || later.User.Version > b.changes[i].User.Version {
+		dropped, b.changes[i], b.places[i], later.Held = b.changes[i], later, at, b.changes[i].Held
 	}
 	kept := b.changes[i]
 	if kept.Intent = kept.Intent.After(dropped.Intent); kept.Former == nil {
 		kept.Former = dropped.Former
 	}
-	p.Recorder.Finished(dropped, &sinks.Result{Outcome: sinks.Superseded}, time.Now())
+	if !isLetter {
+		p.Recorder.Finished(dropped, &sinks.Result{Outcome: sinks.Superseded}, time.Now())
+	}
 }
 
 // publishRows appends every changed row to the table topic, after any whose last attempt failed.
@@ -299,32 +335,29 @@ func (p *Pipeline) publishRows(ctx context.Context) error {
 	return err
 }
 
-// postLetters adds letters for the changes that the sink has refused. Those are few, so their records are read again.
+// postLetters posts the batch's letters, and one for each user whom the sink has been shown to refuse. It closes those that are out of date.
 func (p *Pipeline) postLetters(ctx context.Context, b *batch) error {
-	letters := b.letters
+	refused, err := p.fallBack(ctx, p.waiting.refused(time.Now(), p.Limits.Batch))
+	letters := slices.Clip(b.letters)
 	for i, result := range b.results {
-		if result.Outcome != sinks.Failed {
-			continue
-		}
-		err := p.reread(ctx, b.places[i].input, []key{b.places[i].key}, 1, func(_ key, d *decoded) error {
-			if d == nil {
-				letters = append(letters, p.emptyLetter(b.changes[i], result.Fault))
-			} else {
-				letters = append(letters, p.letter(d, result.Fault))
-			}
-			return nil
-		})
-		if err != nil {
-			return err
+		if err == nil && result.Outcome == sinks.Failed {
+			letters, err = p.appendLetter(ctx, letters, b.changes[i], b.places[i], result.Fault)
 		}
 	}
-	if len(letters) == 0 {
-		return nil
+	for _, w := range refused {
+		if err == nil {
+			letters, err = p.appendLetter(ctx, letters, w.change, w.place, w.fault)
+		}
 	}
-	if err := p.Log.AppendLetters(ctx, letters); err != nil {
+	if err == nil && len(letters) > 0 {
+		err = p.Log.AppendLetters(ctx, letters)
+	}
+	if err != nil {
 		return err
 	}
 	p.Recorder.Posted(letters)
+	p.noteLettered(refused)
+	p.closeLetters(ctx)
 	return nil
 }
 

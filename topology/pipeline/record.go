@@ -33,20 +33,21 @@ type decoded struct {
 	// Record is the producer's own, also where it has come inside a letter; origin is its place in the source topic.
 	Record
 	origin sinks.Origin
-	// isRequest is set for a request to mend users, of which nothing more is decoded.
-	isRequest bool
-	event     events.Event
-	screened  sinks.Result
-	change    sinks.Change
-	row       tables.Row
+	// control is RequestCode or ClosedCode for a record that is no event, and of which nothing more is decoded.
+	control  string
+	event    events.Event
+	screened sinks.Result
+	change   sinks.Change
+	row      tables.Row
 }
 
 func (p *Pipeline) decode(record Record, d *decoded) {
 	d.Record, d.origin = record, sinks.Origin{Topic: p.Topics[record.Input], Partition: p.Partition, Offset: record.Offset}
 	var intent sinks.Intent
-	if d.isRequest = false; record.Input == Redrive {
+	if d.control = ""; record.Input == Redrive {
 		letter, ok := sinks.DecodeLetter(record.Record)
-		if d.isRequest = ok && letter.Code == RequestCode; d.isRequest {
+		if ok && (letter.Code == RequestCode || letter.Code == ClosedCode) {
+			d.control = letter.Code
 			return
 		}
 		if intent = sinks.Redriven; ok {
@@ -130,12 +131,24 @@ func (p *Pipeline) letter(d *decoded, fault *events.Fault) sinks.Letter {
 	return letter
 }
 
-// emptyLetter is for a record that retention or compaction has taken since it was read.
-func (p *Pipeline) emptyLetter(c *sinks.Change, fault *events.Fault) sinks.Letter {
-	return sinks.Letter{
-		Record: events.Record{Key: []byte(c.User.ID.String()), Value: []byte{}}, Cut: true,
-		Origin: sinks.Origin{Topic: p.Topics[Source], Partition: p.Partition, Offset: c.SourceOffset}, Code: p.Rules.Code(fault.Cause), Message: fault.Reason,
-	}
+// appendLetter reads a change's record again, since few are needed. Where retention or compaction has taken it, the letter is empty.
+func (p *Pipeline) appendLetter(ctx context.Context, letters []sinks.Letter, c *sinks.Change, at place, fault *events.Fault) ([]sinks.Letter, error) {
+	err := p.reread(ctx, at.input, []key{at.key}, 1, func(_ key, d *decoded) error {
+		if d != nil {
+			letters = append(letters, p.letter(d, fault))
+			return nil
+		}
+		letters = append(letters, sinks.Letter{
+			Record: events.Record{Key: []byte(c.User.ID.String()), Value: []byte{}}, Cut: true,
+			Origin: p.originOf(c), Code: p.Rules.Code(fault.Cause), Message: fault.Reason,
+		})
+		return nil
+	})
+	return letters, err
+}
+
+func (p *Pipeline) originOf(c *sinks.Change) sinks.Origin {
+	return sinks.Origin{Topic: p.Topics[Source], Partition: p.Partition, Offset: c.SourceOffset}
 }
 
 // letters are the dead letters that wait for the next flush.

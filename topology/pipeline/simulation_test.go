@@ -40,12 +40,13 @@ func TestSimulation(t *testing.T) {
 			rules := processors.All[seed%uint64(len(processors.All))]
 			s := &simulation{
 				t: t, seed: seed, random: rand.New(rand.NewPCG(seed, 12)), rules: rules, recorder: recorders[rules], seen: seen,
-				sink: projection{isIndex: rules == processors.SearchRules, users: map[uuid.UUID]*[2]stored{}}, refused: map[version]bool{}, written: map[version]bool{},
+				sink:    projection{isIndex: rules == processors.SearchRules, users: map[uuid.UUID]*[2]stored{}},
+				refused: map[version]bool{}, everRefused: map[version]bool{}, written: map[version]bool{},
 			}
 			s.run()
 		}
 		t.Log(seen)
-		for _, event := range []string{"crash", "revoke", "timeout", "timeout after effect", "refusal", "redrive", "fetch", "superseding", "late row"} {
+		for _, event := range []string{"crash", "revoke", "timeout", "timeout after effect", "refusal", "redrive", "fetch", "superseding", "late row", "lock", "closed letter", "adopted letter", "fallback"} {
 			if seen[event] == 0 && *schedules > 100 {
 				t.Errorf("no schedule had a %s", event)
 			}
@@ -76,17 +77,16 @@ type simulation struct {
 	partitions [partitions]partition
 	sink       projection
 	// calm ends the faults. The sink refuses the refused versions until then, and has been given the written ones.
-	calm             bool
-	refused, written map[version]bool
-	sent             [users][]snapshot
-	messages         int
+	calm                          bool
+	refused, everRefused, written map[version]bool
+	sent                          [users][]snapshot
+	messages                      int
 }
 
 type partition struct {
 	topics
 	// snapshots has each record of the source topic, with user -1 for one that is unreadable.
 	snapshots []snapshot
-	redriven  int
 	disk      *memoryDisk
 	owner     *owner
 }
@@ -98,6 +98,8 @@ type owner struct {
 	pipeline *pipeline.Pipeline
 	read     [2]int64
 	gone     bool
+	// unadopted are the letters that earlier owners have left open.
+	unadopted []sinks.Letter
 }
 
 func (s *simulation) oneIn(n int) bool { return s.random.IntN(n) == 0 }
@@ -125,7 +127,7 @@ func (s *simulation) run() {
 		case step < 13:
 			p.owner.accept(1 + s.random.IntN(4))
 		case step < 17:
-			_ = p.owner.pipeline.Flush(s.t.Context()) // after a failure a later step tries again
+			_ = p.owner.flush() // after a failure a later step tries again
 		case step == 17:
 			s.redrive(p)
 		case step == 18:
@@ -139,8 +141,10 @@ func (s *simulation) run() {
 	s.calm = true
 	for i := range s.partitions {
 		s.drain(i)
-		s.redrive(&s.partitions[i])
-		s.drain(i)
+		if s.oneIn(2) {
+			s.redrive(&s.partitions[i])
+			s.drain(i)
+		}
 		s.checkAtRest(i)
 	}
 }
@@ -170,7 +174,9 @@ func (s *simulation) produce() {
 		}
 	default:
 		s.sent[user] = append(sent, next)
-		s.refused[version{userID(user), next.version}] = s.oneIn(8)
+		v := version{userID(user), next.version}
+		s.refused[v] = s.oneIn(6)
+		s.everRefused[v] = s.refused[v]
 	}
 	s.tell("produce", len(p.snapshots), next)
 	p.snapshots, p.inputs[pipeline.Source] = append(p.snapshots, next), append(p.inputs[pipeline.Source], next.record())
@@ -178,13 +184,12 @@ func (s *simulation) produce() {
 
 // redrive sends back the letters of refused records, whose cause has been mended.
 func (s *simulation) redrive(p *partition) {
-	for ; p.redriven < len(p.letters); p.redriven++ {
-		if letter := p.letters[p.redriven]; strings.HasSuffix(letter.Code, string(events.CauseRejected)) {
-			s.note("redrive")
-			refused := p.snapshots[letter.Origin.Offset]
-			s.refused[version{userID(refused.user), refused.version}] = false
-			p.inputs[pipeline.Redrive] = append(p.inputs[pipeline.Redrive], letter.Encode())
-		}
+	for _, letter := range p.openRefusals() {
+		s.note("redrive")
+		refused := p.snapshots[letter.Origin.Offset]
+		s.refused[version{userID(refused.user), refused.version}] = s.refused[version{userID(refused.user), refused.version}] && s.oneIn(3)
+		p.inputs[pipeline.Redrive] = append(p.inputs[pipeline.Redrive], letter.Encode())
+		p.answer(letter.Origin)
 	}
 }
 
@@ -207,10 +212,11 @@ func (s *simulation) assign(i int) {
 	if s.oneIn(10) {
 		p.committed[pipeline.Source] = s.random.Int64N(p.committed[pipeline.Source] + 1) // a replay
 	}
-	o := &owner{simulation: s, partition: p, read: p.committed}
+	o := &owner{simulation: s, partition: p, read: p.committed, unadopted: p.openRefusals()}
 	limits := pipeline.Limits{Batch: 1 + s.random.IntN(3), Buffer: 1 + s.random.IntN(4), Backlog: 4 + s.random.IntN(4)}
 	o.pipeline = pipeline.New(pipeline.Config{
-		Partition: int32(i), Decoder: decoder, Rules: s.rules, Log: o, Table: store, Sink: o, Recorder: s.recorder, Limits: limits,
+		Partition: int32(i), Decoder: decoder, Rules: s.rules, Log: o, Table: store, Recorder: s.recorder, Limits: limits,
+		Sink: sinks.Split(o, sinks.Batching{Size: 1 + s.random.IntN(4)}), Backoff: sinks.Backoff{Min: 20 * time.Millisecond, Max: 200 * time.Millisecond},
 	})
 	s.tell("assign", i, p.committed, limits)
 	for input, offset := range p.committed {
@@ -224,12 +230,27 @@ func (s *simulation) drain(i int) {
 	if p.owner == nil || p.owner.gone {
 		s.assign(i)
 	}
-	for round := 0; p.committed != [2]int64{int64(len(p.inputs[0])), int64(len(p.inputs[1]))} || p.owner.read != p.committed; round++ {
+	for round, rested := 0, 0; rested < 2; round++ {
 		p.owner.accept(1 + s.random.IntN(8))
-		if err := p.owner.pipeline.Flush(s.t.Context()); err != nil || round > 500 {
+		if err := p.owner.flush(); err != nil || round > 500 {
 			s.fail("5: the partition does not drain: %v", err)
 		}
+		time.Sleep(100 * time.Millisecond)
+		_, waiting := p.owner.pipeline.Waiters(0, 0)
+		if rested++; waiting+len(p.owner.unadopted) > 0 || p.committed != [2]int64{int64(len(p.inputs[0])), int64(len(p.inputs[1]))} || p.owner.read != p.committed {
+			rested = 0
+		}
 	}
+}
+
+func (o *owner) flush() error {
+	err := o.pipeline.Flush(o.t.Context())
+	for err == nil && len(o.unadopted) > 0 && o.oneIn(2) {
+		o.note("adopted letter")
+		must(0, o.pipeline.Adopt(o.unadopted[0]))
+		o.unadopted = o.unadopted[1:]
+	}
+	return err
 }
 
 func (o *owner) accept(records int) {
@@ -303,14 +324,24 @@ func (o *owner) AppendLetters(_ context.Context, letters []sinks.Letter) error {
 		for _, letter := range letters {
 			o.checkImpersonal([]byte(letter.Code + letter.Message))
 			s := o.snapshots[letter.Origin.Offset]
-			if _, everRefused := o.written[version{userID(s.user), s.version}]; s.user >= 0 && !everRefused {
+			if s.user >= 0 && !o.everRefused[version{userID(s.user), s.version}] {
 				o.fail("5: a good record is a dead letter")
 			}
+			o.checkNoneHidden(letter.Origin.Offset)
+			o.tell("letter", letter.Origin.Offset)
 			if !bytes.Equal(letter.Record.Value, o.inputs[pipeline.Source][letter.Origin.Offset].Value) {
 				o.fail("1: a dead letter does not hold its record")
 			}
 			o.letters = append(o.letters, letter)
 		}
+	})
+}
+
+func (o *owner) CloseLetters(_ context.Context, origins []sinks.Origin) error {
+	return o.call(func() {
+		o.note("closed letter")
+		o.tell(origins)
+		o.answer(origins...)
 	})
 }
 
@@ -333,6 +364,14 @@ func (o *owner) Write(_ context.Context, batch []*sinks.Change) (results []sinks
 			if c.Intent.Has(sinks.Erase) {
 				v.n = -1 - c.SourceOffset
 			}
+			if !o.calm && o.oneIn(12) {
+				o.note("lock")
+				results[i] = sinks.Result{Outcome: sinks.Waiting, Fault: &events.Fault{Cause: events.CauseLocked}}
+				continue
+			}
+			if c.Held != nil && c.Intent == sinks.Reread|sinks.Unsure {
+				o.note("fallback")
+			}
 			refused := o.refused[v] && !o.calm
 			o.sink.apply(c, refused)
 			if o.written[v] = o.written[v] || !refused; refused {
@@ -347,7 +386,7 @@ func (o *owner) Write(_ context.Context, batch []*sinks.Change) (results []sinks
 		return results, err
 	}
 	for i := range results {
-		if fault == nil {
+		if fault == nil && results[i].Outcome == sinks.Pending {
 			results[i].Outcome = sinks.Updated
 		}
 	}

@@ -1,7 +1,7 @@
 -- Applies one snapshot a user to all of that user's live cards, in every tenant.
 -- Cards, search documents, conflicts and inbox marks change together.
 -- A card takes a higher version, or another user's. The same version needs overwrite, and a lower one lower.
--- $13 looks out for twin cards.
+-- A card that is locked is left as it is. $13 looks out for twin cards.
 -- Returns (snapshot number, what happened, card).
 -- Cards and marks are visited in the order of their indexes, which is cheaper.
 with snapshot as (
@@ -16,10 +16,8 @@ marked as (
 ),
 -- A message that the inbox knows fails the statement, which is cheaper than to look for each.
 admitted as materialized (
-    select s.*, true as first_sight, true as passes,
-           -- Asked here, just before the update reads the same pages.
-           (select true from {{.Clients}} c where {{template "stale" .}} limit 1) as counts_stale
-    from (select * from snapshot order by user_id) s
+    select s.*, true as first_sight, true as passes, met.*
+    from (select * from snapshot order by user_id) s, {{template "met" .}}
 ),
 {{- else}}
     on conflict do nothing
@@ -34,8 +32,8 @@ admitted as materialized (
     select s.*,
            s.first_sight or s.past_inbox
                or (select i.source_offset from usersync.inbox i where i.message_id = s.message_id) is not distinct from s.source_offset as passes,
-           s.first_sight as counts_stale
-    from judged s
+           met.*
+    from judged s, {{template "met" .}}
 ),
 {{- end}}
 -- Only usersync's own columns are set, and the guard is checked again on a row that an
@@ -44,9 +42,8 @@ changed as (
     update {{.Clients}} c
     set {{.SetSnapshot}}
     from admitted s
-    where s.passes and {{.Card "c.investor_user_id"}} = s.user_id and {{.Live "c"}}
-      and (coalesce({{.Card "c.identity_user_version"}}, 0) < s.version or {{.Synced "c"}} <> s.user_id
-           or s.overwrite and {{.Card "c.identity_user_version"}} = s.version or s.lower and {{.Card "c.identity_user_version"}} > s.version)
+    where s.passes and {{.Card "c.investor_user_id"}} = s.user_id and {{.Live "c"}} and {{template "due" .}}
+      and (s.locked is null or {{.Card "c.id"}} <> all (s.locked))
     returning s.n, s.user_id, s.version, s.phone, {{template "card" .}}
 ),
 {{template "documents" .}},
@@ -63,10 +60,9 @@ select n, case when phone_number = phone then 'updated' else 'conflict' end::tex
 union all
 select n, 'duplicate', null from admitted where not first_sight
 union all
-select s.n, 'stale', {{.Card "c.id"}}
-from admitted s
-join {{.Clients}} c on {{template "stale" .}}
-where s.counts_stale
+select n, 'stale', unnest(stale) from admitted where first_sight and stale is not null
+union all
+select n, 'locked', unnest(locked) from admitted where passes and locked is not null
 {{- if .HasLinks}}
 union all
 select s.n, 'missed', {{.Card "c.id"}}
@@ -74,6 +70,19 @@ from snapshot s
 join {{.Clients}} c on {{.Synced "c"}} = s.user_id and {{.Away "c"}}
 where (coalesce({{.Card "c.identity_user_version"}}, 0) <> s.version) is true
 {{- end}}
+
+{{/* Whether card c, which is linked to snapshot s's user, is to take it. */}}
+{{define "due"}}(coalesce({{.Card "c.identity_user_version"}}, 0) < s.version or {{.Synced "c"}} <> s.user_id
+    or s.overwrite and {{.Card "c.identity_user_version"}} = s.version or s.lower and {{.Card "c.identity_user_version"}} > s.version){{end}}
+
+{{/* The user's cards that are at snapshot s's version or past it, and those that are due and that someone else holds. */}}
+{{define "met"}}lateral (
+    select array_agg({{.Card "c.id"}}) filter (where {{.Card "c.identity_user_version"}} >= s.version and ({{.Synced "c"}} <> s.user_id) is not true) as stale,
+           array_agg({{.Card "c.id"}}) filter (where case when {{.MayBeLocked "c"}} and {{template "due" .}} then
+               (select true from {{.Clients}} l where {{.Card "l.id"}} = {{.Card "c.id"}} for no key update skip locked) is null end) as locked
+    from {{.Clients}} c
+    where {{.Card "c.investor_user_id"}} = s.user_id and {{.Live "c"}}
+) met{{end}}
 
 {{/* The number that card c gets from snapshot s. */}}
 {{define "phone"}}case

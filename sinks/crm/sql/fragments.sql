@@ -16,10 +16,6 @@ documents as (
 )
 {{end}}
 
-{{/* Whether c is a live card of snapshot s's user that is already at its version or past it. */}}
-{{define "stale"}}{{.Card "c.investor_user_id"}} = s.user_id and {{.Live "c"}} and {{.Card "c.identity_user_version"}} >= s.version
-    and ({{.Synced "c"}} <> s.user_id) is not true{{end}}
-
 {{/* Whether conflict k is still open: its card c has not been deleted, unlinked, given the number or moved to a newer snapshot. */}}
 {{define "open"}}
 ({{.Card "c.id"}} = k.client_id and {{.Live "c"}} and {{.Card "c.tenant_id"}} = k.tenant_id and {{.Card "c.investor_user_id"}} = k.user_id
