@@ -33,7 +33,7 @@ dist: ## Write release archives and checksums into dist/ (DIST_TARGETS)
 	done
 	cd dist && $(SHA256) *.tar.gz > checksums.txt
 
-test: bin/stack ## Run the tests on real services (KAFKA=apache, RACE=1, TAGS=ostools, PKGS, TESTFLAGS)
+test: bin/stack ## Run the tests on real services (KAFKA=apache, RACE=1, TAGS=ostools,clusters, PKGS, TESTFLAGS)
 	bin/stack exec -- go test -count=1 -timeout=40m -parallel=4 -tags='$(TAGS)' $(if $(filter 1,$(RACE)),-race) $(TESTFLAGS) $(PKGS)
 
 outbox: ## Run a C# outbox, Debezium and Apache Kafka into both projections (TESTFLAGS)
@@ -49,8 +49,8 @@ down: bin/stack ## Stop them and delete their data
 	bin/stack down
 
 lint: $(LINT) ## Run go vet and golangci-lint (PKGS)
-	go vet -tags=ostools,outbox $(PKGS)
-	$(LINT) run --build-tags=ostools,outbox $(PKGS)
+	go vet -tags=ostools,outbox,clusters $(PKGS)
+	$(LINT) run --build-tags=ostools,outbox,clusters $(PKGS)
 
 bench: build ## Run the benchmarks (BENCHFLAGS)
 	go run ./bench $(BENCHFLAGS)

@@ -119,10 +119,14 @@ func (c clientele) load(ctx context.Context, conn *pgx.Conn) error {
 
 // loadSource fills identity.users, which the search processor consults when it doubts a write.
 func (d dataset) loadSource(ctx context.Context, conn *pgx.Conn) error {
-	const columns = "id company_id first_name middle_name last_name phone_number email type status version updated_at"
 	versions, _ := d.newest()
-	return copyUsers(ctx, conn, "identity.users", columns, len(versions), func(user int) [][]any {
-		u := d.traffic.snapshot(user, max(versions[user], enteredVersion))
+	return d.traffic.copyToSource(ctx, conn, len(versions), func(user int) event { return event{user: user, version: max(versions[user], enteredVersion)} })
+}
+
+func (t traffic) copyToSource(ctx context.Context, conn *pgx.Conn, n int, eventAt func(int) event) error {
+	const columns = "id company_id first_name middle_name last_name phone_number email type status version updated_at"
+	return copyUsers(ctx, conn, "identity.users", columns, n, func(i int) [][]any {
+		u := t.snapshot(eventAt(i).user, eventAt(i).version)
 		return [][]any{{
 			postgres.ID(u.ID), postgres.ID(u.CompanyID), u.FirstName, orNull(u.MiddleName), u.LastName,
 			u.Phone, u.Email, u.Type, u.Status, u.Version, u.UpdatedAt,

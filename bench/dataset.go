@@ -10,6 +10,9 @@ import (
 type traffic struct {
 	users, events int
 	twist         twist
+	// Each record is padded to size bytes, if that is set, and the batches are compressed with codec.
+	size  int
+	codec string
 }
 
 type twist uint8
@@ -21,6 +24,7 @@ const (
 	moves                  // a tenth of the users have left the company that the index has them under
 	live                   // each user's next version follows while the consumer runs
 	scattered              // the topic has 48 partitions
+	healed                 // as even, and the run changes the source
 )
 
 // clientele says what the CRM holds. Workloads with equal clientele share a template database.
@@ -70,6 +74,8 @@ type dataset struct {
 	clientele clientele
 	// backlog is in the topic before a run starts, and stream is produced during it.
 	backlog, stream []event
+	// unpublished are changes that only the source has.
+	unpublished []event
 }
 
 func newDataset(t traffic, s spread) dataset {

@@ -29,11 +29,6 @@ type look func(ctx context.Context, users []uuid.UUID) (map[uuid.UUID]int64, err
 
 // measureFreshness lets a replica work off the backlog, and then times a steady stream from outside.
 func (s *site) measureFreshness(ctx context.Context) (sample, error) {
-	conn, err := pgx.Connect(ctx, s.dsn(s.name))
-	if err != nil {
-		return nil, err
-	}
-	defer conn.Close(ctx)
 	cmd, _, err := s.replica(ctx, "state")
 	if err != nil {
 		return nil, err
@@ -42,38 +37,48 @@ func (s *site) measureFreshness(ctx context.Context) (sample, error) {
 		if err := s.awaitCommits(ctx, s.groups(), s.data.ends(), func(float64) {}); err != nil {
 			return nil, err
 		}
-		m, err := s.startMeter()
-		if err == nil {
-			err = m.restart(pids...)
-		}
-		if err != nil {
-			return nil, err
-		}
-
-		var toCards, toIndex []float64
-		group, streaming := errgroup.WithContext(ctx)
-		group.Go(func() error {
-			return s.produce(streaming, s.topic, s.data.traffic, s.data.stream, func(i int) { time.Sleep(time.Until(due(m.start, i))) })
-		})
-		group.Go(func() (err error) {
-			toCards, err = s.delays(streaming, m.start, cardsPoll, lookAtCards(conn))
-			return err
-		})
-		group.Go(func() (err error) {
-			toIndex, err = s.delays(streaming, m.start, indexPoll, s.index.look)
-			return err
-		})
-		if err := group.Wait(); err != nil {
-			return nil, err
-		}
-		if err := s.awaitCommits(ctx, s.groups(), s.data.ends(s.data.stream...), func(float64) {}); err != nil {
-			return nil, err
-		}
-		result, err := m.read(len(s.data.stream))
-		result[crmP50], result[crmP99] = quantile(toCards, 0.5), quantile(toCards, 0.99)
-		result[searchP50], result[searchP99] = quantile(toIndex, 0.5), quantile(toIndex, 0.99)
-		return result, err
+		return s.timeStream(ctx, pids)
 	})
+}
+
+// timeStream sends the dataset's stream to a replica that has caught up.
+func (s *site) timeStream(ctx context.Context, pids []int) (sample, error) {
+	conn, err := pgx.Connect(ctx, s.dsn(s.name))
+	if err != nil {
+		return nil, err
+	}
+	defer conn.Close(ctx)
+	m, err := s.startMeter()
+	if err == nil {
+		err = m.restart(pids...)
+	}
+	if err != nil {
+		return nil, err
+	}
+
+	var toCards, toIndex []float64
+	group, streaming := errgroup.WithContext(ctx)
+	group.Go(func() error {
+		return s.produce(streaming, s.topic, s.data.traffic, s.data.stream, func(i int) { time.Sleep(time.Until(due(m.start, i))) })
+	})
+	group.Go(func() (err error) {
+		toCards, err = s.delays(streaming, m.start, cardsPoll, lookAtCards(conn))
+		return err
+	})
+	group.Go(func() (err error) {
+		toIndex, err = s.delays(streaming, m.start, indexPoll, s.index.look)
+		return err
+	})
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+	if err := s.awaitCommits(ctx, s.groups(), s.data.ends(s.data.stream...), func(float64) {}); err != nil {
+		return nil, err
+	}
+	result, err := m.read(len(s.data.stream))
+	result[crmP50], result[crmP99] = quantile(toCards, 0.5), quantile(toCards, 0.99)
+	result[searchP50], result[searchP99] = quantile(toIndex, 0.5), quantile(toIndex, 0.99)
+	return result, err
 }
 
 // due is when an event of the stream is to be sent. Delays count from then, so a producer that falls behind hides nothing.

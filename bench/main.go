@@ -57,7 +57,7 @@ func parseFlags() options {
 	flag.IntVar(&o.BentoBatch, "bento-batch", 1000, "events in one of Bento's batches")
 	flag.IntVar(&o.BentoInFlight, "bento-in-flight", 3, "Bento's max_in_flight")
 	flag.IntVar(&o.CeilingWorkers, "ceiling-workers", 3, "batches that a ceiling sends at once")
-	flag.Func("only", "`workloads` to run, by name, by name without the sink, or \"untuned\":\n"+strings.Join(workloadNames(), " "), list(&o.Only))
+	flag.Func("only", "`workloads` to run, by name, by name without the sink, or untuned, host or large-records:\n"+strings.Join(workloadNames(), " "), list(&o.Only))
 	flag.Func("contenders", "`contenders` to run: "+strings.Join(contenderNames(), " "), list(&o.Contenders))
 	flag.Float64Var(&o.Scale, "scale", 1, "factor on every workload's users and events")
 	flag.IntVar(&o.Rounds, "rounds", 3, "rounds of the distinct workloads")
@@ -65,7 +65,7 @@ func parseFlags() options {
 	flag.IntVar(&o.UntunedRounds, "untuned-rounds", 1, "rounds of the untuned workloads")
 	flag.BoolVar(&o.Warm, "warm", true, "warm the servers with runs that do not count")
 	flag.BoolVar(&o.Reuse, "reuse", false, "use the services that the USERSYNC_TEST_ variables name, whose CPU is then not measured")
-	flag.DurationVar(&o.Timeout, "timeout", 10*time.Minute, "limit on one run")
+	flag.DurationVar(&o.Timeout, "timeout", 20*time.Minute, "limit on one run")
 	flag.StringVar(&o.JSON, "json", "", "`file` to write the report to")
 	flag.Parse()
 	return o

@@ -29,6 +29,29 @@ const (
 	crmP99    figure = "crmP99Millis"
 	searchP50 figure = "searchP50Millis"
 	searchP99 figure = "searchP99Millis"
+
+	// arrival is from the end of a refusal or a lock until its users are all written.
+	arrival      figure = "arrivalSeconds"
+	agentEdits   figure = "agentEdits"
+	agentVictims figure = "agentDeadlockVictims"
+	agentP50     figure = "agentP50Millis"
+	agentP99     figure = "agentP99Millis"
+	agentMax     figure = "agentMaxMillis"
+
+	verifyCRMSeconds    figure = "verifyCrmSeconds"
+	verifySearchSeconds figure = "verifySearchSeconds"
+	rebuildSeconds      figure = "rebuildSeconds"
+	// These are the times of a pass flat out, with nothing to mend and with so many users drifted.
+	cleanCRMSeconds      figure = "cleanPassCrmSeconds"
+	cleanSearchSeconds   figure = "cleanPassSearchSeconds"
+	bothSeconds          figure = "cleanPassBothSeconds"
+	drifted              figure = "driftedUsers"
+	driftedCRMSeconds    figure = "driftedPassCrmSeconds"
+	driftedSearchSeconds figure = "driftedPassSearchSeconds"
+	passPeakRSS          figure = "passPeakRssMB"
+	// At the default pace, passShare is its part of the machine, and rateBesidePass the drain rate against that with no pass.
+	passShare      figure = "passShareOfMachine"
+	rateBesidePass figure = "rateBesidePass"
 )
 
 // sample is what one run measured. A figure that does not apply is absent.

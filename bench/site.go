@@ -127,7 +127,7 @@ func (s *site) prepareIndex(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	remove(s.name + "-v1")
+	remove(s.name + "-v1," + s.name + "-v2")
 	if err := finish(s.usersync(ctx, "migrate", "--only", string(searchSink))); err != nil {
 		return err
 	}

@@ -76,6 +76,15 @@ func (r *report) conclude() {
 	r.compare("recovery", "peak resident MB", r.median("recovery", usersync, peakRSS), target{"<=", 250})
 	r.compare("recovery", "seconds until ready", r.median("recovery", usersync, seconds), target{})
 
+	r.compare("long-backlog", "peak resident MB", r.median("long-backlog", usersync, peakRSS), target{"<=", 400})
+	agents := func(f figure) float64 { return r.median("agents-crm", usersync, f) }
+	r.compare("agents-crm", "agents' edits", agents(agentEdits), target{})
+	r.compare("agents-crm", "p50 of their waits, ms", agents(agentP50), target{})
+	r.compare("agents-crm", "p99 of their waits, ms", agents(agentP99), target{"<=", 250})
+	r.compare("agents-crm", "the longest, ms", agents(agentMax), target{})
+	r.compare("agents-crm", "deadlock victims", agents(agentVictims), target{"<=", 0})
+	r.concludeHealing()
+
 	for _, workload := range workloadNames() {
 		against(workload, baseline, target{">=", 0.95})
 	}
@@ -85,6 +94,11 @@ func (r *report) conclude() {
 			return r.median(w.name(), c, f) / r.median(nameOf("distinct", w.sink), c, f)
 		}
 		switch {
+		case w.family == "large-records":
+			r.compare(w.name(), "peak resident MB", r.median(w.name(), usersync, peakRSS), target{"<=", 400})
+		case w.family == "host" && w.base:
+			r.compare(w.name(), "the others' share of the distinct rate", kept(usersync, rate), target{">=", 0.7})
+			r.compare(w.name(), "seconds until the rest arrive", r.median(w.name(), usersync, arrival), target{})
 		case w.untuned:
 			r.compare(w.name(), "share of the distinct rate", kept(usersync, rate), target{})
 		case w.base:
@@ -93,4 +107,20 @@ func (r *report) conclude() {
 			r.compare(w.name(), "share of the steady rate kept, against "+peer.name+"'s", kept(usersync, steadyRate), target{">=", kept(peer, steadyRate)})
 		}
 	}
+}
+
+func (r *report) concludeHealing() {
+	const name = "healing"
+	of := func(f figure) float64 { return r.median(name, usersync, f) }
+	r.compare(name, "a clean pass's time / verify's, cards", of(cleanCRMSeconds)/of(verifyCRMSeconds), target{"<=", 1})
+	r.compare(name, "a clean pass's time / verify's, index", of(cleanSearchSeconds)/of(verifySearchSeconds), target{"<=", 1})
+	r.compare(name, "drain rate beside the pass / with none", of(rateBesidePass), target{">=", 0.95})
+	r.compare(name, "the pass's share of the machine", of(passShare), target{"<=", 0.05})
+	r.compare(name, "p99 to the CRM commit, ms", of(crmP99), target{"<=", 100})
+	r.compare(name, "p99 to searchable, ms", of(searchP99), target{"<=", 1500})
+	r.compare(name, "peak resident MB", of(passPeakRSS), target{"<=", 250})
+	// Finding the drifted users takes a clean pass's time, however few they are.
+	rebuilt := of(eventCount) / of(rebuildSeconds)
+	r.compare(name, "mending rate / rebuild's, index", of(drifted)/(of(driftedSearchSeconds)-of(cleanSearchSeconds))/rebuilt, target{">=", 0.5})
+	r.compare(name, "mending rate / rebuild's, cards", of(drifted)/(of(driftedCRMSeconds)-of(cleanCRMSeconds))/rebuilt, target{})
 }

@@ -4,8 +4,10 @@ import (
 	"context"
 	"encoding/json/v2"
 	"errors"
+	"fmt"
 	"hash/crc32"
 	"slices"
+	"strings"
 	"time"
 	"uuid"
 
@@ -98,6 +100,9 @@ func (t traffic) record(topic string, e event) (*kgo.Record, error) {
 		cutShort = true
 	}
 	value, err := json.Marshal(&m)
+	if padding := t.size - len(value) - len(`,"Note":""`); padding > 0 {
+		value = fmt.Appendf(value[:len(value)-1], `,"Note":"%s"}`, strings.Repeat("a note. ", padding/8+1)[:padding])
+	}
 	if cutShort {
 		value = value[:len(value)/2]
 	}
@@ -132,16 +137,31 @@ func (b *bench) topicRemover(topics ...string) func(context.Context) error {
 	}
 }
 
+// A producer with a codec fills batches of a megabyte, as .NET's client does by default.
+var codecs = map[string]kgo.CompressionCodec{
+	"none": kgo.NoCompression(), "gzip": kgo.GzipCompression(), "snappy": kgo.SnappyCompression(), "lz4": kgo.Lz4Compression(), "zstd": kgo.ZstdCompression(),
+}
+
 // produce appends the events, calling before with each one's place, and waits until the broker has them all.
 func (b *bench) produce(ctx context.Context, topic string, t traffic, list []event, before func(i int)) error {
-	promise := kgo.AbortingFirstErrPromise(b.kafka)
+	producer := b.kafka
+	if t.codec != "" {
+		var err error
+		producer, err = kgo.NewClient(kgo.SeedBrokers(b.brokers...), kgo.RecordPartitioner(kgo.ManualPartitioner()),
+			kgo.ProducerBatchCompression(codecs[t.codec]), kgo.MaxBufferedBytes(200<<20))
+		if err != nil {
+			return err
+		}
+		defer producer.Close()
+	}
+	promise := kgo.AbortingFirstErrPromise(producer)
 	for i, e := range list {
 		before(i)
 		record, err := t.record(topic, e)
 		if err != nil || ctx.Err() != nil {
 			return errors.Join(err, context.Cause(ctx))
 		}
-		b.kafka.Produce(ctx, record, promise.Promise())
+		producer.Produce(ctx, record, promise.Promise())
 	}
 	return promise.Err()
 }

@@ -4,8 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
+
+	"github.com/usersync/usersync/events"
 )
 
 const (
@@ -51,6 +54,8 @@ type workload struct {
 	rounds     int
 	// base is set where the rate is compared with that of the distinct workload.
 	base, untuned bool
+	// family is one more name by which to choose it.
+	family string
 
 	// sequel is a second workload on the sinks that this one leaves, with a step for each contender.
 	sequel      string
@@ -65,7 +70,7 @@ func (w workload) name() string { return nameOf(w.kind, w.sink) }
 func catalogue(o options) (all []workload) {
 	sized := func(users, events int, t twist) traffic {
 		const fewest = 100
-		return traffic{max(fewest, int(float64(users)*o.Scale)), max(fewest, int(float64(events)*o.Scale)), t}
+		return traffic{users: max(fewest, int(float64(users)*o.Scale)), events: max(fewest, int(float64(events)*o.Scale)), twist: t}
 	}
 	add := func(to sink, w workload) {
 		for _, w.sink = range to.each() {
@@ -90,6 +95,21 @@ func catalogue(o options) (all []workload) {
 		w.contenders, w.rounds, w.base, w.untuned = alone, o.UntunedRounds, true, true
 		add(w.sink, w)
 	}
+	running := func(do step) []contender { return []contender{{name: usersync.name, run: do, ownMapping: true}} }
+	obstacles := map[string]obstacle{"refused": refusing("before"), "refused-late": refusing("after"), "locked": locking}
+	for _, kind := range slices.Sorted(maps.Keys(obstacles)) {
+		add(crmSink, workload{kind: kind, family: "host", traffic: distinct, contenders: running(past(obstacles[kind])), rounds: o.Rounds, base: true})
+	}
+	add(crmSink, workload{kind: "agents", family: "host", traffic: sized(3*baseUsers, 3*baseUsers, even), contenders: running(besideAgents), rounds: o.Rounds})
+	for _, codec := range slices.Sorted(maps.Keys(codecs)) {
+		for _, t := range []traffic{sized(30_000, 30_000, even), sized(2000, 2000, even), sized(2000, 2000, scattered)} {
+			if t.codec, t.size = codec, events.MaxValueBytes; t.users > sized(2000, 0, even).users {
+				t.size = 20 << 10
+			}
+			kind := fmt.Sprintf("%s-%dk-%dp", codec, t.size>>10, t.partitions())
+			all = append(all, workload{kind: kind, family: "large-records", traffic: t, contenders: alone[:1], rounds: o.LongRounds})
+		}
+	}
 	add(bothSinks, workload{
 		kind: "catchup", traffic: sized(baseUsers, million, even), contenders: []contender{usersync, baseline, bento}, rounds: o.LongRounds,
 		sequel: "replay", sequelSteps: map[string]step{usersync.name: replayUsersync, baseline.name: replayUsersync, bento.name: runBento},
@@ -99,6 +119,9 @@ func catalogue(o options) (all []workload) {
 		add(of, workload{kind: "scale", traffic: large, contenders: []contender{usersync, baseline, scaleCeiling[of]}, rounds: o.LongRounds, base: true})
 	}
 	all = append(all, workload{kind: "many-partitions-memory", traffic: sized(million, million, scattered), contenders: alone, rounds: o.LongRounds})
+	all = append(all,
+		workload{kind: "long-backlog", traffic: sized(million, 10*million, even), contenders: alone[:1], rounds: o.LongRounds},
+		workload{kind: "healing", traffic: sized(million, million, healed), contenders: running(measureHealing), rounds: 1})
 	return append(all, workload{
 		kind: "memory", traffic: large, contenders: alone, rounds: o.LongRounds,
 		sequel: "recovery", sequelSteps: map[string]step{usersync.name: recoverTables, baseline.name: recoverTables},
@@ -134,7 +157,7 @@ func plan(o options) (planned []workload, err error) {
 		if w.sequel != "" && !chosen(w.sequel, nameOf(w.sequel, w.sink)) {
 			w.sequel = ""
 		}
-		wanted := chosen(w.kind, w.name()) || w.sequel != ""
+		wanted := chosen(w.kind, w.name(), w.family) || w.sequel != ""
 		wanted = w.untuned && chosen("untuned") || wanted
 		w.contenders = slices.DeleteFunc(slices.Clone(w.contenders), func(c contender) bool {
 			needed := wanted || w.kind == "distinct" && slices.Contains(needsBase[w.sink], c.name)

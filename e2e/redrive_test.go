@@ -1,9 +1,13 @@
 package e2e
 
 import (
+	"regexp"
+	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/usersync/usersync/e2e/rig"
 )
@@ -37,7 +41,7 @@ func TestAReplayDoesNotMultiplyTheListedLetters(t *testing.T) {
 	require.NotContains(t, r.MustRun("dlq", "list"), "Юлия")
 }
 
-func TestRedrivePassesTheDedupeButNotTheVersionGuard(t *testing.T) {
+func TestRedrivePassesTheDedupe(t *testing.T) {
 	r, replica := running(t, rig.Env{"BACKOFF_MIN": "1h", "BACKOFF_MAX": "1h"}) // so that no letter is tried again by itself
 	r.Exec("alter table crm.clients add constraint no_belova check (last_name <> 'Белова')")
 	refused, overtaken, hopeless := rig.NewUser("").Renamed("Белова"), rig.NewUser("").Renamed("Белова"), rig.NewUser("")
@@ -49,12 +53,12 @@ func TestRedrivePassesTheDedupeButNotTheVersionGuard(t *testing.T) {
 	newest := overtaken.Renamed("Орлова")
 	r.Send(newest)
 	r.Settle()
-	require.Len(t, letters(r, "--code", "REJECTED"), 2)
+	require.Len(t, letters(r, "--code", "REJECTED"), 1, "a later event has closed the other")
 	r.Exec("alter table crm.clients drop constraint no_belova")
 
-	require.Contains(t, r.MustRun("dlq", "redrive", "--dry-run"), "crm: 3 would be redriven")
-	require.Len(t, letters(r), 3)
-	require.Contains(t, r.MustRun("dlq", "redrive", "--processor", "crm"), "crm: 3 redriven")
+	require.Contains(t, r.MustRun("dlq", "redrive", "--dry-run"), "crm: 2 would be redriven")
+	require.Len(t, letters(r), 2)
+	require.Contains(t, r.MustRun("dlq", "redrive", "--processor", "crm"), "crm: 2 redriven")
 	r.Settle()
 
 	r.RequireCard(cards[0], refused)
@@ -70,4 +74,33 @@ func TestRedrivePassesTheDedupeButNotTheVersionGuard(t *testing.T) {
 		require.Equal(t, r.Topic, rig.Header(letter, "source-topic"))
 		require.Len(t, letter.Headers, len(stored[0].Headers), "headers do not pile up")
 	}
+}
+
+func TestManyDeadLettersAreListedAndRedrivenInLittleMemory(t *testing.T) {
+	const count = 20_000
+	r, replica := running(t, rig.CRMOnly)
+	records := make([]*kgo.Record, count)
+	for i := range records {
+		records[i] = rig.NewUser("").WithPhone("none").Record(func(envelope, _ rig.Object) { envelope["Note"] = strings.Repeat("x", 2000) })
+	}
+	r.Produce(records...)
+	r.Settle(r.CRMGroup)
+	replica.Terminate()
+
+	// The runtime reports the live heap after each collection: the third figure of 4->5->2 MB.
+	for _, command := range [][]string{{"dlq", "list"}, {"dlq", "list", "--json"}, {"dlq", "redrive"}} {
+		result := r.RunWith(rig.Env{"GODEBUG": "gctrace=1"}, command...)
+		require.Zero(t, result.Code, result.Stderr)
+		heaps := regexp.MustCompile(`->(\d+) MB`).FindAllStringSubmatch(result.Stderr, -1)
+		require.NotEmpty(t, heaps)
+		for _, heap := range heaps {
+			megabytes, err := strconv.Atoi(heap[1])
+			require.NoError(t, err)
+			require.Less(t, megabytes, 30, command)
+		}
+		if command[1] == "list" {
+			require.Equal(t, count, strings.Count(result.Stdout, "INVALID_PHONE"))
+		}
+	}
+	require.Empty(t, letters(r))
 }

@@ -17,7 +17,7 @@ type dlqCmd struct {
 }
 
 type letterFilter struct {
-	Processor string    `enum:",crm,search" default:"" placeholder:"crm|search" help:"One processor's letters instead of both."`
+	Processor string    `enum:",crm,search" env:"USERSYNC_ONLY" default:"" placeholder:"crm|search" help:"One processor's letters instead of both."`
 	Code      string    `help:"Only this error code, whole or without the processor's prefix."`
 	User      uuid.UUID `placeholder:"ID" help:"Only this user's letters."`
 	output

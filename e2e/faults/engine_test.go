@@ -2,6 +2,7 @@ package faults
 
 import (
 	"encoding/json"
+	"maps"
 	"net/http"
 	"slices"
 	"strings"
@@ -133,9 +134,12 @@ func TestARefusedDocumentAloneIsADeadLetterWhateverTheErrorIsCalled(t *testing.T
 	engine := proxyEngine(r)
 	r.Start()
 	var good []rig.User
+	refused := map[string]refusal{}
 	for i, kind := range []string{"document_parsing_exception", "mapper_parsing_exception", "yet_to_be_invented_exception"} {
 		users := staffOn(0, 3)
-		engine.refuseItems(func(_, id string) refusal { return map[string]refusal{users[1].ID: {http.StatusBadRequest, kind}}[id] })
+		refused[users[1].ID] = refusal{http.StatusBadRequest, kind}
+		sofar := maps.Clone(refused)
+		engine.refuseItems(func(_, id string) refusal { return sofar[id] })
 		r.Publish(users...)
 		r.Settle(r.SearchGroup)
 

@@ -1,7 +1,8 @@
 package faults
 
 import (
-	"net/http"
+	"fmt"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -40,17 +41,19 @@ func recreateTable(r *rig.Rig, partitions int32) {
 func TestRowsAreRecoveredWhateverPartitionerTheProducerUses(t *testing.T) {
 	r := migrated(t, rig.SearchOnly)
 	shortenMarkers(r)
-	engine := proxyEngine(r)
 	home, _, elsewhere := r.Companies()
 	users := each(staff(100), func(u rig.User) rig.User { u.Company = home; return u })
-	engine.refuseItems(func(_, id string) refusal {
-		return map[string]refusal{users[0].ID: {http.StatusBadRequest, "document_parsing_exception"}}[id]
-	})
 	r.Publish(users...)
 	p := r.Start()
 	r.Settle(r.SearchGroup)
 	p.Terminate()
-	engine.heal()
+	letter := users[0].Record()
+	letter.Partition = rig.PartitionOf(users[0].ID)
+	for key, value := range map[string]string{"source-topic": r.Topic, "source-partition": fmt.Sprint(letter.Partition), "source-offset": "0"} {
+		letter.Headers = append(letter.Headers, kgo.RecordHeader{Key: key, Value: []byte(value)})
+	}
+	letter.Headers = slices.Insert(letter.Headers, 0, kgo.RecordHeader{Key: "dead-letter-format", Value: []byte("1")})
+	r.ProduceTo(r.SearchGroup+".dlq", letter)
 	for _, row := range r.Read(table(r.SearchGroup)) {
 		require.Equal(t, rig.PartitionOf(string(row.Key)), row.Partition, "a row is in the partition of its user's events")
 	}

@@ -79,6 +79,7 @@ func TestWhenEveryoneFailsItIsAnOutageWhateverTheCode(t *testing.T) {
 		t.Run(code, func(t *testing.T) {
 			r := migrated(t, rig.CRMOnly)
 			users := withCards(r, staff(300))
+			r.Exec("update crm.clients set identity_synced_user_id = investor_user_id") // or requests about new links would count as lag
 			mend := spoil(r)
 			r.Send(users...)
 			p := r.Start()

@@ -148,6 +148,7 @@ components:
                 - no_company
                 - missing_permission
                 - other_company
+                - too_many_searches
                 - search_engine_unavailable
                 - identity_database_unavailable
                 - signing_keys_unavailable

@@ -90,6 +90,21 @@ func TestTheSweepGoesOnPastAConflictThatIsRefusedOrLocked(t *testing.T) {
 	require.Equal(t, 1, closed)
 }
 
+func TestACardThatRefusesEveryUpdateKeepsNoOtherAmongTheNewLinks(t *testing.T) {
+	s := sinktest.New(t)
+	frozen := s.AddCard(uuid.New(), uuid.New(), sinktest.NewPhone())
+	for range 9 {
+		s.AddCard(uuid.New(), uuid.New(), sinktest.NewPhone())
+	}
+	refuseWhere(s, "old.id = '"+frozen.String()+"'")
+	links, err := s.Cards.NewLinks(t.Context(), 100)
+	require.NoError(t, err)
+	require.NoError(t, s.Cards.AcceptLinks(t.Context(), links))
+	links, err = s.Cards.NewLinks(t.Context(), 100)
+	require.NoError(t, err)
+	require.Len(t, links, 1)
+}
+
 func TestASwapRespectsTheHostsConstraintOnNumbers(t *testing.T) {
 	for pattern, left := range map[string]int{`^\+7\d{10}$`: 0, `^\+79\d{9}$`: 2} {
 		t.Run(pattern, func(t *testing.T) {

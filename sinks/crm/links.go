@@ -7,9 +7,11 @@ import (
 
 	"github.com/jackc/pgx/v5/pgtype"
 
+	"github.com/usersync/usersync/events"
 	"github.com/usersync/usersync/internal/host"
 	"github.com/usersync/usersync/internal/postgres"
 	"github.com/usersync/usersync/internal/remedy"
+	"github.com/usersync/usersync/sinks"
 )
 
 // ErrNoLinks says that the cards do not record whose version they have, so that a new link cannot be noticed.
@@ -34,15 +36,23 @@ func (s *Sink) NewLinks(ctx context.Context, limit int) (links []Link, err error
 	return links, postgres.Redact(err)
 }
 
-// AcceptLinks takes the cards off that list, once each has been given all that is known of its user. It passes over those that are locked.
+// AcceptLinks takes the cards off that list, once each has been given all that is known of its user. It passes over those that are locked or refused.
 func (s *Sink) AcceptLinks(ctx context.Context, links []Link) error {
-	cards, users := make([]uuid.UUID, len(links)), make([]uuid.UUID, len(links))
-	for i, link := range links {
-		cards[i], users[i] = link.Card, link.User
-	}
-	return postgres.Redact(s.binding.Use(ctx, func(sql *statements) error {
-		return s.write(ctx, sql, host.Query{SQL: sql.acceptLinks, Args: []any{postgres.IDs(cards), postgres.IDs(users)}})
-	}))
+	const mostRefused = 100 // past that, finding each one out would only load the database
+	refused := 0
+	return postgres.Redact(sinks.Bisect(links, func(links []Link) error {
+		cards, users := make([]uuid.UUID, len(links)), make([]uuid.UUID, len(links))
+		for i, link := range links {
+			cards[i], users[i] = link.Card, link.User
+		}
+		err := s.binding.Use(ctx, func(sql *statements) error {
+			return s.write(ctx, sql, host.Query{SQL: sql.acceptLinks, Args: []any{postgres.IDs(cards), postgres.IDs(users)}})
+		})
+		if refused > mostRefused {
+			return err
+		}
+		return asFault(err)
+	}, func(Link, *events.Fault) { refused++ }))
 }
 
 // markMissed notes on deleted and unlinked cards that they have missed an event, so that they count as new links if they come back.

@@ -76,7 +76,7 @@ func TestAnyFourSeedsInARowHaveEveryKindOfFault(t *testing.T) {
 				}
 			}
 		}
-		assert.Len(t, seen, len(allKinds)-len(driftKinds), "from seed %d", first)
+		assert.Len(t, seen, len(allKinds)-len(driftKinds)-len(hostKinds), "from seed %d", first)
 	}
 }
 

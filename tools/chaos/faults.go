@@ -36,6 +36,9 @@ func (t *trial) inject(ctx context.Context, f fault) error {
 	if f.kind.isDrift() {
 		return t.drift(ctx, f)
 	}
+	if f.kind.strainsDatabase() {
+		return t.strain(ctx, f)
+	}
 	switch f.kind {
 	case cut, swallow:
 		t.log.Printf("begin: %v", f)
@@ -97,6 +100,8 @@ func (r *replica) suffer(ctx context.Context, f fault) error {
 		return errors.Join(r.process.Signal(syscall.SIGSTOP), wait(), r.process.Signal(syscall.SIGCONT))
 	case scaleUp:
 		return errors.Join(r.start(ctx, stormSession), wait(), r.stop(false))
+	case damagedFiles:
+		return replace(false, r.damage)
 	case wipeState:
 		return replace(f.crash, func() error { return os.RemoveAll(r.stateDir()) })
 	case staleState:

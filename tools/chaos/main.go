@@ -17,23 +17,24 @@ import (
 )
 
 type options struct {
-	binary, logs           string
-	seed                   uint64
-	seeds, events, faults  int
-	shared, mutants, drift bool
-	passEvery              time.Duration
+	binary, logs                 string
+	seed                         uint64
+	seeds, events, faults        int
+	shared, mutants, drift, host bool
+	passEvery                    time.Duration
 }
 
 func main() {
 	var o options
 	flag.StringVar(&o.binary, "binary", "bin/usersync", "the usersync to test")
 	flag.Uint64Var(&o.seed, "seed", 1, "the first seed")
-	flag.IntVar(&o.seeds, "seeds", 1, "how many seeds to run, counting up; any four in a row have every kind of fault but drift")
+	flag.IntVar(&o.seeds, "seeds", 1, "how many seeds to run, counting up; any four in a row have every kind of fault but those of -drift and -host")
 	flag.IntVar(&o.events, "events", 100_000, "the least number of events for each seed")
 	flag.IntVar(&o.faults, "faults", 12, "faults for each seed")
 	flag.BoolVar(&o.shared, "shared", false, "the machine is busy with other work: report a slow takeover without failing")
 	flag.BoolVar(&o.mutants, "mutants", false, "instead of seeds, show that the oracle fails three broken builds")
 	flag.BoolVar(&o.drift, "drift", false, "add the faults that only healing ends, and compare with the users table")
+	flag.BoolVar(&o.host, "host", false, "add refusing and slow triggers, held locks and damaged local files")
 	flag.DurationVar(&o.passEvery, "pass", 10*time.Second, "with -drift, USERSYNC_RECONCILE_INTERVAL; 0 must fail")
 	flag.StringVar(&o.logs, "logs", "", "the directory in which to make one for the logs and summary.json (default: the temporary one)")
 	flag.Parse()
@@ -84,6 +85,8 @@ func (o options) trySeeds(ctx context.Context, report *summary) error {
 			if o.drift {
 				p, flags = newDriftPlan(seed, o.events, o.faults), fmt.Sprintf(" -drift -pass %v", o.passEvery)
 				p.passEvery = o.passEvery
+			} else if o.host {
+				p, flags = newHostPlan(seed, o.events, o.faults), " -host"
 			}
 			r := s.try(ctx, fmt.Sprintf("seed-%d", seed), o.binary, p, o.logs)
 			if r.Error == "" && r.missesTarget() && !o.shared {

@@ -27,7 +27,7 @@ const (
 
 var (
 	quickKinds = []kind{kill, terminate, freeze, scaleUp, scaleDown, wipeState, staleState, cut, swallow, restartDatabase}
-	allKinds   = slices.Concat(quickKinds, []kind{restartBroker, restartEngine}, driftKinds)
+	allKinds   = slices.Concat(quickKinds, []kind{restartBroker, restartEngine}, driftKinds, hostKinds)
 )
 
 const (
@@ -54,7 +54,7 @@ type fault struct {
 
 func (f fault) String() string {
 	detail := fmt.Sprintf("replica %d", f.seat)
-	if f.kind.isDrift() {
+	if f.kind.isDrift() || f.kind.strainsDatabase() {
 		return string(f.kind)
 	}
 	switch f.kind {
@@ -78,6 +78,8 @@ type plan struct {
 	// drift is set if the storm has faults that only healing ends. Otherwise the stream must be right alone, and passEvery is 0.
 	drift     bool
 	passEvery time.Duration
+	// host is set if it has faults that hold up some users.
+	host bool
 	// length is the time over which the events are spread.
 	length time.Duration
 }

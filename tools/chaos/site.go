@@ -46,7 +46,11 @@ func (t *trial) install(ctx context.Context) error {
 	if err := call(ctx, http.MethodPut, t.site.AliasURL+"/_settings", `{"index.gc_deletes":"1s"}`); err != nil {
 		return err
 	}
-	return t.site.Install(ctx)
+	if err := t.site.Install(ctx); err != nil || !t.plan.host {
+		return err
+	}
+	_, err = t.site.DB.Exec(ctx, hostSQL)
+	return err
 }
 
 // createTopic makes the source topic. Compaction would take records away before the oracle has read them.

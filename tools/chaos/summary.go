@@ -98,7 +98,7 @@ func (s *summary) print() error {
 	fmt.Fprintf(w, "users\t%d\n", c.Users)
 	fmt.Fprintf(w, "cards\t%d, with %d comments and %d open conflicts\n", c.Cards, c.Comments, c.Conflicts)
 	fmt.Fprintf(w, "documents\t%d\n", c.Documents)
-	fmt.Fprintf(w, "dead letters\t%d, of which %d are repeats\n", c.Letters, c.RepeatedLetters)
+	fmt.Fprintf(w, "dead letters\t%d, of which %d are repeats and %d are refusals\n", c.Letters, c.RepeatedLetters, c.Refusals)
 	fmt.Fprintf(w, "faults\t%d\n", s.TotalFaults)
 	for _, k := range allKinds {
 		fmt.Fprintf(w, "  %s\t%d\n", k, s.Faults[k])

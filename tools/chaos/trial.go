@@ -161,6 +161,11 @@ func (t *trial) judge(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if t.plan.host {
+		if err := await(ctx, sweepPatience, t.checkRefusalsClosed); err != nil {
+			return err
+		}
+	}
 	if err := t.eachReplica(func(r *replica) error { return r.stop(false) }); err != nil {
 		return err
 	}
@@ -203,7 +208,7 @@ func (t *trial) awaitRest(ctx context.Context) (*oracle.Truth, error) {
 		} else {
 			err = t.site.CheckCards(ctx, truth, &v)
 		}
-		if len(v.Findings) > 0 && (t.plan.drift || !slices.ContainsFunc(v.Findings, func(f oracle.Finding) bool { return f.Kind == oracle.LostUpdate })) {
+		if len(v.Findings) > 0 && (t.plan.drift || t.plan.host || !slices.ContainsFunc(v.Findings, func(f oracle.Finding) bool { return f.Kind == oracle.LostUpdate })) {
 			t.log.Printf("waiting, with %d findings", len(v.Findings))
 			return errors.New("a sweep or a pass may be due")
 		}

@@ -5,6 +5,7 @@ package pipeline
 import (
 	"cmp"
 	"context"
+	"math"
 	"slices"
 	"time"
 	"uuid"
@@ -57,10 +58,10 @@ func (p *Pipeline) fallBack(ctx context.Context, refused []*waiter) ([]*waiter, 
 // findOlder returns the users' snapshots from before the refused ones, oldest first.
 func (p *Pipeline) findOlder(ctx context.Context, refused []*waiter) (map[uuid.UUID][]*sinks.Change, error) {
 	sought, older, end := map[uuid.UUID]*waiter{}, map[uuid.UUID][]*sinks.Change{}, p.Position(Source)
-	from, to := end, int64(0)
+	from, to := int64(math.MaxInt64), int64(0)
 	for _, w := range refused {
 		if offset := min(w.change.SourceOffset, end); w.mayHideOlder() {
-			sought[w.place.user], from, to = w, min(from, max(w.from, offset-farthestBack)), max(to, offset)
+			sought[w.place.user], from, to = w, min(from, max(w.from, offset-farthestBack, 0)), max(to, offset)
 		}
 	}
 	for d := new(decoded); from < to; {

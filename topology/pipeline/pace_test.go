@@ -173,6 +173,15 @@ func TestARecordThatIsGoneWhenItIsReadAgainLeavesItsUserInDoubt(t *testing.T) {
 	})
 }
 
+func TestAFlushBeforeTheSourceIsClaimedReadsAndCommitsNothing(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := start(t, pipeline.Limits{Batch: 10, Buffer: 10, Backlog: 10})
+		rest(time.Second)
+		require.Zero(t, r.log.fetches)
+		require.EqualValues(t, -1, r.Finished())
+	})
+}
+
 func TestThePipelineKnowsNoClientAndNoProjection(t *testing.T) {
 	var visit func(path string)
 	visit = func(path string) {

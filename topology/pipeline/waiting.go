@@ -21,6 +21,8 @@ const ClosedCode = "CLOSED"
 const (
 	// waitingBatches is how many batches of users may wait without a letter, and how many more with one.
 	waitingBatches = 5
+	// secondLook is the longest pause before the attempt that tells a refused user from an outage.
+	secondLook = time.Second
 	// A locked user is tried after a tenth of their wait so far, within these bounds, and gets a letter after longestLock.
 	lockPauseMin, lockPauseMax = 100 * time.Millisecond, time.Second
 	longestLock                = 2 * time.Minute
@@ -169,6 +171,8 @@ func (p *Pipeline) sortOut(b *batch) {
 		pause := p.Backoff.Pause(w.tries)
 		if c.Held.Own && w.fault.Cause == events.CauseLocked {
 			pause = min(max(now.Sub(w.since)/10, lockPauseMin), lockPauseMax)
+		} else if !c.Held.Own && w.tries == 1 {
+			pause = min(pause, secondLook)
 		}
 		w.due = now.Add(pause)
 	}

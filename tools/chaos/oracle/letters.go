@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"regexp"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 )
@@ -18,6 +19,12 @@ var (
 	crm    = processor{"CRM_IDENTITY_SYNC_", func(r *reading) string { return r.crmCause }}
 	search = processor{"IDENTITY_USER_SEARCH_", func(r *reading) string { return r.searchCause }}
 )
+
+// RefusedCode is that of a letter for a good record whose user a trigger has singled out.
+const RefusedCode = "CRM_IDENTITY_SYNC_REFUSED"
+
+// MayBeRefused matches the ids of those users.
+var MayBeRefused = regexp.MustCompile(`[0-3]7$`)
 
 func (s Site) checkLetters(ctx context.Context, truth *Truth, v *Verdict) error {
 	if truth.fromSource {
@@ -47,6 +54,8 @@ func (v *Verdict) compareLetters(truth *Truth, p processor, letters []*kgo.Recor
 		switch r := truth.records[at]; {
 		case err != nil || r == nil || headers["source-topic"] != r.Topic:
 			v.add(WrongLetter, key, "%s names no record: %s %s", code, headers["source-topic"], origin)
+		case p.cause(r) == "" && code == RefusedCode && MayBeRefused.MatchString(key):
+			v.Checked.Refusals++
 		case p.cause(r) == "":
 			v.add(NeedlessLetter, key, "record %s has %s: %s", origin, code, headers["error-message"])
 		case code != p.prefix+p.cause(r):

@@ -47,6 +47,8 @@ type Checked struct {
 	Letters   int `json:"deadLetters"`
 	// RepeatedLetters are second copies, which at-least-once delivery allows.
 	RepeatedLetters int `json:"repeatedDeadLetters"`
+	// Refusals are letters for users whom a trigger has refused.
+	Refusals int `json:"refusals"`
 }
 
 // Add adds another run's counts.
@@ -58,6 +60,7 @@ func (c *Checked) Add(other Checked) {
 	c.Conflicts += other.Conflicts
 	c.Documents += other.Documents
 	c.Letters += other.Letters
+	c.Refusals += other.Refusals
 	c.RepeatedLetters += other.RepeatedLetters
 }
 
