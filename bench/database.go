@@ -48,6 +48,7 @@ func (s *site) fill(ctx context.Context, name string, load func(*pgx.Conn) error
 		return err
 	}
 	migrate := s.usersync(ctx, "migrate", "--reference-schema", "--only", "crm", "--crm-dsn", s.dsn(name), "--identity-dsn", s.dsn(name))
+	migrate.Path = s.Binary // every contender gets today's schema
 	if err := finish(migrate); err != nil {
 		return err
 	}
@@ -111,6 +112,14 @@ func (c clientele) load(ctx context.Context, conn *pgx.Conn) error {
 	})
 	if err != nil {
 		return err
+	}
+	if c.spread == recorded {
+		if _, err := conn.Exec(ctx, "update crm.clients set identity_synced_user_id = investor_user_id"); err != nil {
+			return err
+		}
+		if _, err := conn.Exec(ctx, "vacuum full crm.clients"); err != nil {
+			return err
+		}
 	}
 	_, err = conn.Exec(ctx, `insert into crm.client_search_documents (client_id, tenant_id, full_name, phone_digits)
 		select id, tenant_id, last_name || ' ' || first_name, ltrim(phone_number, '+') from crm.clients`)

@@ -40,6 +40,7 @@ const (
 	wideUsers        // one user in a thousand has 200 cards
 	fewCards         // nine users in ten have none
 	contested        // each new phone number is taken in the tenant of its user's first card
+	recorded         // as twoCards, and each card has its user recorded, as all have some seconds after they are linked
 )
 
 func (c clientele) cardsOf(user int) int {

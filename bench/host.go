@@ -34,6 +34,9 @@ func metric(ctx context.Context, adminURL, pattern string) (sum float64) {
 	return sum
 }
 
+// written are the series of the records that have reached the cards. Healing may have been first, where a card is a new link.
+const written = `usersync_records_total\{outcome="(?:updated|skipped-stale)".*`
+
 // obstacle keeps usersync from the cards that are marked, until lift is called.
 type obstacle func(ctx context.Context, conn *pgx.Conn) (lift func() error, _ error)
 
@@ -62,11 +65,7 @@ func past(put obstacle) step {
 		if err := errors.Join(err, finish(s.usersync(ctx, "migrate"))); err != nil {
 			return nil, err
 		}
-		updated := func(ctx context.Context, users int) error {
-			return poll(ctx, 2*commitPoll, func() (bool, error) {
-				return metric(ctx, adminURL, `usersync_records_total\{outcome="updated".*`) >= float64(users), nil
-			})
-		}
+		others := s.data.traffic.users - len(marked)
 		err = s.inDatabase(ctx, s.name, func(conn *pgx.Conn) error {
 			if _, err := conn.Exec(ctx, "update crm.clients set comment = 'marked' where investor_user_id = any ($1)", postgres.IDs(marked)); err != nil {
 				return err
@@ -77,12 +76,14 @@ func past(put obstacle) step {
 				return err
 			}
 			result, err = s.whileRunning(ctx, []*exec.Cmd{cmd}, func(ctx context.Context, pids []int) (sample, error) {
-				if err := updated(ctx, s.data.traffic.users-len(marked)); err != nil {
-					return nil, err
-				}
-				result, err := m.read(s.data.traffic.users-len(marked), pids...)
+				err := poll(ctx, 2*commitPoll, func() (bool, error) { return metric(ctx, adminURL, written) >= float64(others), nil })
+				result, meterErr := m.read(others, pids...)
 				lifted := time.Now()
-				err = errors.Join(err, lift(), updated(ctx, s.data.traffic.users))
+				err = errors.Join(err, meterErr, lift(), poll(ctx, commitPoll, func() (arrived bool, _ error) {
+					const all = "select bool_and(identity_user_version is not distinct from $2) from crm.clients where investor_user_id = any ($1)"
+					err := conn.QueryRow(ctx, all, postgres.IDs(marked), enteredVersion+1).Scan(&arrived)
+					return arrived, err
+				}))
 				result[arrival] = time.Since(lifted).Seconds()
 				return result, errors.Join(err, s.awaitCommits(ctx, s.groups(), s.data.ends(), func(float64) {}))
 			})
@@ -101,16 +102,16 @@ func besideAgents(ctx context.Context, s *site) (sample, error) {
 		return nil, err
 	}
 	var (
-		written, victims atomic.Int64
-		mu               sync.Mutex
-		waits            []float64
+		done, victims atomic.Int64
+		mu            sync.Mutex
+		waits         []float64
 	)
 	working, stop := context.WithCancel(ctx)
 	defer stop()
 	var group errgroup.Group
 	group.Go(func() error {
 		_ = poll(working, 100*time.Millisecond, func() (bool, error) {
-			written.Store(int64(metric(working, adminURL, `usersync_records_total\{outcome="updated".*`)))
+			done.Store(int64(metric(working, adminURL, written)))
 			return false, nil
 		})
 		return nil
@@ -120,11 +121,11 @@ func besideAgents(ctx context.Context, s *site) (sample, error) {
 			return s.inDatabase(ctx, s.name, func(conn *pgx.Conn) error {
 				for random := rand.New(rand.NewPCG(uint64(agent), 1)); working.Err() == nil; time.Sleep(20 * time.Millisecond) {
 					// Each agent has users of their own, so that it waits for nobody but usersync.
-					place := int(written.Load())
+					place := int(done.Load())
 					for place += random.IntN(6000); place < len(s.data.backlog) && s.data.backlog[place].user%agents != agent; {
 						place++
 					}
-					if written.Load() == 0 || place >= len(s.data.backlog) {
+					if done.Load() == 0 || place >= len(s.data.backlog) {
 						continue
 					}
 					took, err := edit(ctx, conn, s.data.backlog[place].user, random)
@@ -159,7 +160,7 @@ func edit(ctx context.Context, conn *pgx.Conn, user int, random *rand.Rand) (too
 				time.Sleep(2 * time.Second)
 			}
 			started := time.Now()
-			_, err := tx.Exec(ctx, "update crm.clients set comment = 'edited' where investor_user_id = $1 and tenant_id = $2", postgres.ID(userID(user)), postgres.ID(companyID(user+card)))
+			_, err := tx.Exec(ctx, "update crm.clients set comment = 'edited' where investor_user_id = $1 and tenant_id = $2 and deleted_at is null", postgres.ID(userID(user)), postgres.ID(companyID(user+card)))
 			if took += time.Since(started); err != nil {
 				return err
 			}

@@ -96,8 +96,8 @@ func (r *report) conclude() {
 		switch {
 		case w.family == "large-records":
 			r.compare(w.name(), "peak resident MB", r.median(w.name(), usersync, peakRSS), target{"<=", 400})
-		case w.family == "host" && w.base:
-			r.compare(w.name(), "the others' share of the distinct rate", kept(usersync, rate), target{">=", 0.7})
+		case !math.IsNaN(r.median(w.name(), usersync, arrival)):
+			r.compare(w.name(), "the others' share of the clean rate", r.median(w.name(), usersync, rate)/r.median("recorded-crm", usersync, rate), target{">=", 0.7})
 			r.compare(w.name(), "seconds until the rest arrive", r.median(w.name(), usersync, arrival), target{})
 		case w.untuned:
 			r.compare(w.name(), "share of the distinct rate", kept(usersync, rate), target{})

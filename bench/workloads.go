@@ -96,11 +96,12 @@ func catalogue(o options) (all []workload) {
 		add(w.sink, w)
 	}
 	running := func(do step) []contender { return []contender{{name: usersync.name, run: do, ownMapping: true}} }
+	add(crmSink, workload{kind: "recorded", family: "host", traffic: distinct, spread: recorded, contenders: alone, rounds: o.Rounds})
 	obstacles := map[string]obstacle{"refused": refusing("before"), "refused-late": refusing("after"), "locked": locking}
 	for _, kind := range slices.Sorted(maps.Keys(obstacles)) {
-		add(crmSink, workload{kind: kind, family: "host", traffic: distinct, contenders: running(past(obstacles[kind])), rounds: o.Rounds, base: true})
+		add(crmSink, workload{kind: kind, family: "host", traffic: distinct, spread: recorded, contenders: running(past(obstacles[kind])), rounds: o.Rounds})
 	}
-	add(crmSink, workload{kind: "agents", family: "host", traffic: sized(3*baseUsers, 3*baseUsers, even), contenders: running(besideAgents), rounds: o.Rounds})
+	add(crmSink, workload{kind: "agents", family: "host", traffic: sized(3*baseUsers, 3*baseUsers, even), spread: recorded, contenders: running(besideAgents), rounds: o.Rounds})
 	for _, codec := range slices.Sorted(maps.Keys(codecs)) {
 		for _, t := range []traffic{sized(30_000, 30_000, even), sized(2000, 2000, even), sized(2000, 2000, scattered)} {
 			if t.codec, t.size = codec, events.MaxValueBytes; t.users > sized(2000, 0, even).users {

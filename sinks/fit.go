@@ -1,6 +1,7 @@
 package sinks
 
 import (
+	"context"
 	"errors"
 	"math"
 	"sync"
@@ -21,6 +22,14 @@ type Overload struct{ Err error }
 
 func (o *Overload) Error() string { return o.Err.Error() }
 func (o *Overload) Unwrap() error { return o.Err }
+
+type timerKey struct{}
+
+// Timer returns the function by which a sink may tell how long its write took, where that is less than its call: waiting for a turn makes no write too large.
+func Timer(ctx context.Context) func(time.Duration) {
+	timer, _ := ctx.Value(timerKey{}).(func(time.Duration))
+	return timer
+}
 
 // fit is how many changes suit one write now.
 type fit struct {

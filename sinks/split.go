@@ -76,15 +76,18 @@ func (s *Splitter) Write(ctx context.Context, batch []*Change) ([]Result, error)
 			together = append(together, i)
 		}
 	}
+	var took time.Duration
+	ctx = context.WithValue(ctx, timerKey{}, func(told time.Duration) { took = told })
 	try := func(part []int) error { return w.try(ctx, part) }
 	for len(together) > 0 {
 		part, first := together[:s.fit.next(len(together))], true
 		together = together[len(part):]
 		err := Bisect(part, func(part []int) error {
 			started, gaveUp := time.Now(), w.givesUp(part)
+			took = 0
 			err := try(part)
 			if first && !gaveUp {
-				s.fit.observe(len(part), time.Since(started), err)
+				s.fit.observe(len(part), cmp.Or(took, time.Since(started)), err)
 			}
 			first = false
 			return err

@@ -30,7 +30,7 @@ const changed = "usersync: row-level security has changed"
 // Guard returns a query that fails its transaction unless the conditions hold. It goes
 // last: the locks of the queries before it keep the policies as they were for those.
 func Guard(conditions ...string) Query {
-	return Query{SQL: "select (case when " + strings.Join(conditions, " and ") + " then null else '" + changed + "' end)::int"}
+	return Query{SQL: "select (case when " + strings.Join(conditions, " and ") + " then null else '" + changed + "' end)::int", Frequent: true}
 }
 
 // Binding is statements that are made from the catalog on first use, and again whenever the host has changed its tables.

@@ -8,11 +8,14 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/jackc/pgerrcode"
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
+
+	"github.com/usersync/usersync/internal/postgres"
 )
 
 // Access is what the mapping says about getting past row-level security.
@@ -37,7 +40,7 @@ func NewDB(pool *pgxpool.Pool, access Access) *DB {
 	for _, name := range slices.Sorted(maps.Keys(access.Session)) {
 		settings = append(settings, "set_config("+Literal(name)+", "+Literal(access.Session[name])+", true)")
 	}
-	return &DB{pool, access, []Query{{SQL: "begin isolation level read committed"}, {SQL: "select " + strings.Join(settings, ", ")}}}
+	return &DB{pool, access, []Query{{SQL: "begin isolation level read committed"}, {SQL: "select " + strings.Join(settings, ", "), Frequent: true}}}
 }
 
 // Literal makes an SQL string of text.
@@ -52,6 +55,10 @@ type Query struct {
 	// Each row is scanned into Into, and then Row, if set, is called.
 	Into []any
 	Row  func()
+	// Frequent queries keep their plan where the connection allows it. Their results' types must not depend on the host's.
+	Frequent bool
+	// Took, if set, is told how long the query's transaction took, without the wait for a connection.
+	Took func(time.Duration)
 }
 
 // Run runs the queries as one transaction, in one round trip. Its errors are not redacted.
@@ -90,6 +97,14 @@ func (d *DB) onConnection(ctx context.Context, use func(*pgxpool.Conn) error) er
 func send(ctx context.Context, conn *pgxpool.Conn, queries []Query) error {
 	var batch pgx.Batch
 	for _, q := range queries {
+		if q.Frequent && postgres.IsDirect(conn.Conn()) {
+			if _, err := conn.Conn().Prepare(ctx, q.SQL, q.SQL); err != nil {
+				return err
+			}
+		}
+		if q.Took != nil {
+			defer func(started time.Time) { q.Took(time.Since(started)) }(time.Now())
+		}
 		if queued := batch.Queue(q.SQL, q.Args...); q.Into != nil {
 			queued.Query(func(rows pgx.Rows) error {
 				_, err := pgx.ForEachRow(rows, q.Into, func() error {

@@ -30,7 +30,7 @@ func ParseDSN(dsn string) (*pgxpool.Config, error) {
 	conn := config.ConnConfig
 	if !strings.Contains(dsn, "default_query_exec_mode") {
 		// Unnamed statements work behind a pooler in transaction mode too.
-		conn.DefaultQueryExecMode = pgx.QueryExecModeCacheDescribe
+		conn.DefaultQueryExecMode, config.AfterConnect = pgx.QueryExecModeCacheDescribe, noteDirect
 	}
 	if !strings.Contains(dsn, "pool_max_conns") {
 		// Each open transaction keeps old row versions alive, which makes the others' updates dearer.
@@ -44,6 +44,19 @@ func ParseDSN(dsn string) (*pgxpool.Config, error) {
 	}
 	return config, nil
 }
+
+const directKey = "usersync.direct"
+
+// noteDirect compares the process id that came with the connection, which a pooler makes up, with the server's own.
+func noteDirect(ctx context.Context, conn *pgx.Conn) error {
+	var process uint32
+	err := conn.QueryRow(ctx, "select pg_backend_pid()").Scan(&process)
+	conn.PgConn().CustomData()[directKey] = process == conn.PgConn().PID()
+	return err
+}
+
+// IsDirect reports whether a connection is known to have one server process to itself, where a named statement lasts.
+func IsDirect(conn *pgx.Conn) bool { return conn.PgConn().CustomData()[directKey] == true }
 
 // Use says which of a DSN's several hosts will do, unless it has target_session_attrs of its own.
 type Use pgconn.ValidateConnectFunc

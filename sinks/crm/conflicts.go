@@ -109,7 +109,9 @@ func (s *Sink) settle(ctx context.Context, waiting []uuid.UUID) (map[uuid.UUID]b
 // involved returns the conflicts in which one of the cards waits or is waited for.
 func (s *Sink) involved(ctx context.Context, cards []uuid.UUID) (waiting []uuid.UUID, err error) {
 	if len(cards) > 0 {
-		err = s.db.Run(ctx, host.Query{SQL: plannerSQL}, cardsQuery(involvedSQL, cards, &waiting))
+		query := cardsQuery(involvedSQL, cards, &waiting)
+		query.Frequent = true
+		err = s.db.Run(ctx, host.Query{SQL: plannerSQL, Frequent: true}, query)
 	}
 	return waiting, err
 }

@@ -18,7 +18,7 @@ import (
 )
 
 // Batching keeps a transaction, and so the locks that agents may wait for, short.
-var Batching = sinks.Batching{Size: 1000, Brief: 150 * time.Millisecond, Pace: 25 * time.Millisecond}
+var Batching = sinks.Batching{Size: 1000, Brief: 180 * time.Millisecond, Pace: 25 * time.Millisecond}
 
 // Schema is the host application's tables, or the views that stand in for them.
 type Schema struct {
@@ -97,7 +97,7 @@ func (s *Sink) apply(ctx context.Context, sql *statements, statement string, bat
 		card   pgtype.UUID
 	)
 	err := s.write(ctx, sql, host.Query{
-		SQL:  statement,
+		SQL: statement, Frequent: true, Took: sinks.Timer(ctx),
 		Args: append(snapshotColumns(n, func(i int) *events.User { return &batch[i].User }), messages, offsets, pastInbox, contested, overwrite, lower, mindTwins),
 		Into: []any{&number, &what, &card}, Row: func() {
 			switch met := &cards[number-1]; what {
@@ -182,7 +182,7 @@ func (s *Sink) write(ctx context.Context, sql *statements, query host.Query) err
 
 // asGuest puts the queries under planner.sql and guest.sql, and before the check that no card was hidden from them.
 func (sql *statements) asGuest(queries ...host.Query) []host.Query {
-	return slices.Concat([]host.Query{{SQL: plannerSQL + ", " + guestSQL}}, queries, []host.Query{sql.guard})
+	return slices.Concat([]host.Query{{SQL: plannerSQL + ", " + guestSQL, Frequent: true}}, queries, []host.Query{sql.guard})
 }
 
 // cardsQuery is a statement that takes a list of cards and returns one.
