@@ -61,6 +61,28 @@ groups:
             Read them with `usersync dlq list`. Correct the user in the identity service, or remove the cause and run
             `usersync dlq redrive`. The alert ends 15 minutes after the last letter, whether or not they were dealt with.
 
+      - alert: UsersyncUsersWait
+        expr: sum by (namespace, processor) (usersync_waiting_users) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value }} users wait for the sink of {{ $labels.processor }}, which refuses them or keeps their cards locked."
+          remedy: >-
+            `usersync dlq list` names each one with the cause. Remove it in the CRM, or correct the user in the identity service;
+            they then arrive by themselves.
+
+      - alert: UsersyncOpenTransaction
+        expr: |
+          max by (namespace, partition) (
+            min_over_time(usersync_partition_undecided[2m]) > 0
+            and changes(usersync_partition_committed_offset[2m]) == 0
+          )
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "Partition {{ $labels.partition }} stands behind a producer's open transaction, though its lag may be 0."
+          remedy: End the transaction in the producer. If it outlasts transaction.timeout.ms, see `kafka-transactions.sh find-hanging`.
+
       - alert: UsersyncEventsNotUnderstood
         expr: max by (namespace, processor) (usersync_input_alarm) == 1
         labels: {severity: critical}

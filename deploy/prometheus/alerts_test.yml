@@ -124,6 +124,35 @@ tests:
         eval_time: 4m
         exp_samples: [{labels: '{processor="search"}', value: 1}]
 
+  - name: users who wait for long alert, and a brief lock does not
+    interval: 1m
+    input_series:
+      - series: usersync_waiting_users{processor="crm", instance="a"}
+        values: 1 1 0 2x12
+    promql_expr_test:
+      - expr: count without (alertname, alertstate, severity) (ALERTS{alertname="UsersyncUsersWait", alertstate="firing"})
+        eval_time: 11m
+        exp_samples: []
+      - expr: count without (alertname, alertstate, severity) (ALERTS{alertname="UsersyncUsersWait", alertstate="firing"})
+        eval_time: 14m
+        exp_samples: [{labels: '{processor="crm"}', value: 1}]
+
+  - name: a transaction that stays open alerts, and a succession of short ones does not
+    interval: 30s
+    input_series:
+      - series: usersync_partition_undecided{processor="crm", partition="0"}
+        values: 5x12
+      - series: usersync_partition_committed_offset{processor="crm", partition="0"}
+        values: 7x12
+      - series: usersync_partition_undecided{processor="crm", partition="1"}
+        values: 5x12
+      - series: usersync_partition_committed_offset{processor="crm", partition="1"}
+        values: 0+9x12
+    promql_expr_test:
+      - expr: count without (alertname, alertstate, severity) (ALERTS{alertname="UsersyncOpenTransaction", alertstate="firing"})
+        eval_time: 5m
+        exp_samples: [{labels: '{partition="0"}', value: 1}]
+
   - name: a flood on one replica alerts
     interval: 1m
     input_series:

@@ -338,24 +338,23 @@ func (p *Pipeline) publishRows(ctx context.Context) error {
 // postLetters posts the batch's letters, and one for each user whom the sink has been shown to refuse. It closes those that are out of date.
 func (p *Pipeline) postLetters(ctx context.Context, b *batch) error {
 	refused, err := p.fallBack(ctx, p.waiting.refused(time.Now(), p.Limits.Batch))
-	letters := slices.Clip(b.letters)
+	out := letters{waiting: slices.Clip(b.letters)}
 	for i, result := range b.results {
 		if err == nil && result.Outcome == sinks.Failed {
-			letters, err = p.appendLetter(ctx, letters, b.changes[i], b.places[i], result.Fault)
+			err = p.addLetter(ctx, &out, b.changes[i], b.places[i], result.Fault)
 		}
 	}
 	for _, w := range refused {
 		if err == nil {
-			letters, err = p.appendLetter(ctx, letters, w.change, w.place, w.fault)
+			err = p.addLetter(ctx, &out, w.change, w.place, w.fault)
 		}
 	}
-	if err == nil && len(letters) > 0 {
-		err = p.Log.AppendLetters(ctx, letters)
+	if err == nil {
+		err = p.post(ctx, out.take())
 	}
 	if err != nil {
 		return err
 	}
-	p.Recorder.Posted(letters)
 	p.noteLettered(refused)
 	p.closeLetters(ctx)
 	return nil

@@ -131,20 +131,35 @@ func (p *Pipeline) letter(d *decoded, fault *events.Fault) sinks.Letter {
 	return letter
 }
 
-// appendLetter reads a change's record again, since few are needed. Where retention or compaction has taken it, the letter is empty.
-func (p *Pipeline) appendLetter(ctx context.Context, letters []sinks.Letter, c *sinks.Change, at place, fault *events.Fault) ([]sinks.Letter, error) {
+// addLetter reads a change's record again, since few are needed. Where retention or
+// compaction has taken it, the letter is empty. It posts the letters once they are many.
+func (p *Pipeline) addLetter(ctx context.Context, to *letters, c *sinks.Change, at place, fault *events.Fault) error {
 	err := p.reread(ctx, at.input, []key{at.key}, 1, func(_ key, d *decoded) error {
 		if d != nil {
-			letters = append(letters, p.letter(d, fault))
+			to.add(p.letter(d, fault))
 			return nil
 		}
-		letters = append(letters, sinks.Letter{
+		to.add(sinks.Letter{
 			Record: events.Record{Key: []byte(c.User.ID.String()), Value: []byte{}}, Cut: true,
 			Origin: p.originOf(c), Code: p.Rules.Code(fault.Cause), Message: fault.Reason,
 		})
 		return nil
 	})
-	return letters, err
+	if err != nil || !to.full() {
+		return err
+	}
+	return p.post(ctx, to.take())
+}
+
+func (p *Pipeline) post(ctx context.Context, letters []sinks.Letter) error {
+	if len(letters) == 0 {
+		return nil
+	}
+	if err := p.Log.AppendLetters(ctx, letters); err != nil {
+		return err
+	}
+	p.Recorder.Posted(letters)
+	return nil
 }
 
 func (p *Pipeline) originOf(c *sinks.Change) sinks.Origin {
