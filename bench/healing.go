@@ -27,7 +27,11 @@ type healing struct {
 
 // measureHealing times the background pass beside `verify` and `rebuild`, and live traffic beside the pass.
 func measureHealing(ctx context.Context, s *site) (sample, error) {
+	// A pass that began during the load would count the time until it is resumed.
+	settings := s.Env
+	s.Env = append(slices.Clip(settings), "USERSYNC_RECONCILE_INTERVAL=0")
 	result, err := runUsersync(ctx, s)
+	s.Env = settings
 	h := &healing{site: s, result: result}
 	for _, step := range []func(context.Context) error{s.rest, h.cleanPasses, h.driftedPasses, h.liveTraffic} {
 		if err == nil {

@@ -3,6 +3,8 @@ package heal
 import (
 	"context"
 	"log/slog"
+	"maps"
+	"slices"
 	"sync"
 	"time"
 	"uuid"
@@ -79,19 +81,33 @@ func (h *Healer) recheck(ctx context.Context) {
 		delay time.Duration
 	}
 	waiting := map[uuid.UUID]next{}
-	pause.Every(ctx, firstDelay/2, func() {
+	gather := func() {
 		for _, user := range h.Runner.UncertainWrites() {
 			if h.Projection.erases() && len(waiting) < maxSuspects {
 				waiting[user] = next{time.Now().Add(firstDelay), firstDelay}
 			}
 		}
+	}
+	// A replica that stops leaves them to the others.
+	defer func() {
+		if gather(); len(waiting) == 0 {
+			return
+		}
+		parting, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*time.Second)
+		defer cancel()
+		if err := h.Replicas.send(parting, Request{Cause: UncertainWrite, Users: slices.Collect(maps.Keys(waiting))}); err != nil {
+			h.Log.Warn("the users of uncertain writes are left to the background pass", "error", err)
+		}
+	}()
+	pause.Every(ctx, firstDelay/2, func() {
+		gather()
 		request := Request{Cause: UncertainWrite}
 		for user, n := range waiting {
 			if time.Now().After(n.at) {
 				request.Users = append(request.Users, user)
 			}
 		}
-		if len(request.Users) == 0 || h.Runner.Status().State != topology.Running {
+		if len(request.Users) == 0 || h.Runner.Status().State == topology.Paused {
 			return
 		}
 		if _, err := h.Replicas.Ask(ctx, request); err != nil {

@@ -14,7 +14,7 @@ const walkMemory = 120 << 20
 // replicaMemory is what a replica with full buffers needs.
 func replicaMemory(buffer int) int64 {
 	const (
-		base      = 160 << 20 // tableMemory, a backlog's places, batches in flight and Kafka's buffers
+		base      = 172 << 20 // tableMemory, a backlog's places, batches in flight and Kafka's buffers
 		perChange = 450
 	)
 	return base + int64(buffer)*perChange

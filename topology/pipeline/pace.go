@@ -14,8 +14,10 @@ import (
 // it gets a batch only if the records stop for readGap, or after longestRead.
 const (
 	repeatsToWait = 100
-	readGap       = 250 * time.Millisecond
-	longestRead   = 5 * time.Second
+	// Until then it reads only this part of the way ahead.
+	scouting    = 4
+	readGap     = 250 * time.Millisecond
+	longestRead = 5 * time.Second
 )
 
 // Limits bound a pipeline's memory, in changes.
@@ -92,16 +94,16 @@ func (p *Pipeline) hasRoom() bool {
 	switch {
 	case p.letters.full() || p.Table.Full():
 		return false
-	case (p.pace.catchingUp && p.pace.long || p.pace.repeating()) && p.paused() == nil:
+	case p.paused() != nil:
+	case p.pace.repeating():
 		return p.queued() < p.Limits.Backlog
+	case p.pace.catchingUp && p.pace.long:
+		return p.queued() < max(p.Limits.Buffer, p.Limits.Backlog/scouting)
 	}
-	return p.buffered() < p.Limits.Buffer && p.queued() < p.Limits.Backlog
+	return p.queued() < p.Limits.Buffer
 }
 
 func (p *Pipeline) queued() int { return p.queues[Source].len() + p.queues[Redrive].len() }
-func (p *Pipeline) buffered() int {
-	return len(p.queues[Source].buffer) + len(p.queues[Redrive].buffer)
-}
 
 func (p *Pipeline) awaitRoom(ctx context.Context) error {
 	for ctx.Err() == nil && !p.HasRoom() {

@@ -116,7 +116,7 @@ func TestATrickleIsWrittenInRounds(t *testing.T) {
 
 func TestABacklogCostsOneWriteAUserHoweverSmallTheBuffer(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := start(t, pipeline.Limits{Batch: 10, Buffer: 20, Backlog: 2000}, history(1000, 5)...)
+		r := start(t, pipeline.Limits{Batch: 10, Buffer: 20, Backlog: 4400}, history(1000, 5)...)
 		r.read(10*time.Microsecond, true)
 		rest(time.Minute)
 		require.InDelta(t, 1000, r.writes(), 30)
@@ -160,12 +160,12 @@ func TestAnOutageStopsTheReadingAndEndsByItself(t *testing.T) {
 
 func TestARecordThatIsGoneWhenItIsReadAgainLeavesItsUserInDoubt(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := start(t, pipeline.Limits{Batch: 10, Buffer: 1, Backlog: 100}, history(3, 1)...)
+		r := start(t, pipeline.Limits{Batch: 10, Buffer: 1, Backlog: 100}, history(3, 2)[:4]...)
 		for offset := range int64(3) {
 			require.NoError(t, r.Accept(t.Context(), r.log.record(pipeline.Source, offset), 1000))
 		}
 		r.log.inputs[pipeline.Source][1] = events.Record{}
-		require.NoError(t, r.Accept(t.Context(), pipeline.Record{Record: snapshot{user: 0, version: 2, message: 9}.record(), Offset: 3}, 0))
+		require.NoError(t, r.Accept(t.Context(), r.log.record(pipeline.Source, 3), 0))
 		rest(time.Second)
 		require.Equal(t, 2, r.writes())
 		gone, kept := r.log.row(userID(1)), r.log.row(userID(2))

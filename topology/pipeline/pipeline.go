@@ -153,7 +153,7 @@ func (p *Pipeline) judge(d *decoded, user uuid.UUID) error {
 	}
 	// Past the buffer, or if the change will probably be dropped, only its place is kept, and Flush reads the record again.
 	var kept *sinks.Change
-	if p.buffered() < p.Limits.Buffer && !p.pace.repeating() {
+	if p.queued() < p.Limits.Buffer && !p.pace.repeating() {
 		kept = d.detach()
 	} else {
 		p.Recorder.SetAside(&d.change)
