@@ -22,7 +22,7 @@ func TestGokasQueryPageKeepsWhatIsTypedAsText(t *testing.T) {
 		table + u.ID:                            "&#34;Version&#34;: 1",
 		table + url.PathEscape("<marquee>"):     "the key must be a UserId",
 		"/query/" + url.PathEscape("<marquee>"): "&lt;marquee&gt;",
-		table + url.PathEscape("{"+u.ID+"}"): "&#34;Version&#34;: 1",
+		table + url.PathEscape("{"+u.ID+"}"):    "&#34;Version&#34;: 1",
 	} {
 		status, page := replica.Get(path)
 		require.Equal(t, http.StatusOK, status)

@@ -24,8 +24,8 @@ const (
 	// secondLook is the longest pause before the attempt that tells a refused user from an outage.
 	secondLook = time.Second
 	// A locked user is tried after a tenth of their wait so far, within these bounds, and gets a letter after longestLock.
-	lockPauseMin, lockPauseMax = 100 * time.Millisecond, time.Second
-	longestLock                = 2 * time.Minute
+	shortestLockPause, longestLockPause = 100 * time.Millisecond, time.Second
+	longestLock                         = 2 * time.Minute
 )
 
 type waiter struct {
@@ -170,7 +170,7 @@ func (p *Pipeline) sortOut(b *batch) {
 		w.change, w.place, w.fault, w.tries, c.Held = c, b.places[i], result.Fault, w.tries+1, result.Hold
 		pause := p.Backoff.Pause(w.tries)
 		if c.Held.Own && w.fault.Cause == events.CauseLocked {
-			pause = min(max(now.Sub(w.since)/10, lockPauseMin), lockPauseMax)
+			pause = min(max(now.Sub(w.since)/10, shortestLockPause), longestLockPause)
 		} else if !c.Held.Own && w.tries == 1 {
 			pause = min(pause, secondLook)
 		}
