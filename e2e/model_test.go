@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -133,17 +132,8 @@ func TestBothSinksEqualTheModelAfter100000EventsAndAWipedState(t *testing.T) {
 
 	m := &model{cards: map[string]rig.User{}, index: map[string]rig.User{}}
 	r.Produce(m.backlog(random, users, companies, eventCount)...)
-	started, first := time.Now(), r.Start()
-	drained := map[string]bool{}
-	r.Await("both groups have committed everything", func() bool {
-		for _, group := range []string{r.CRMGroup, r.SearchGroup} {
-			if !drained[group] && r.Lag(group) == 0 {
-				drained[group] = true
-				t.Logf("%s drained the backlog at %.0f events/s", group, eventCount/time.Since(started).Seconds())
-			}
-		}
-		return len(drained) == 2
-	})
+	first := r.Start()
+	r.Settle()
 	m.require(t, r, cardCount)
 	first.Terminate()
 

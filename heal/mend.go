@@ -1,6 +1,7 @@
 package heal
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -65,6 +66,8 @@ type outcome struct {
 	disputed, blocked []uuid.UUID
 	// failed counts those whom the sink refuses, or whose record the topic no longer has.
 	failed int
+	// fault is the last reason that the sink gave for not taking a user.
+	fault *events.Fault
 }
 
 func (m mender) mend(ctx context.Context, r Request) (o outcome, err error) {
@@ -115,6 +118,7 @@ func (m mender) mendChunk(ctx context.Context, r Request, users []uuid.UUID, o *
 		if tried && c.After.Resets > c.Before.Resets {
 			o.overruled = append(o.overruled, c.User)
 		}
+		o.fault = cmp.Or(result.Fault, o.fault)
 		switch {
 		case !tried:
 		case result.Outcome == sinks.Waiting && result.Fault.Cause == events.CauseLocked:

@@ -78,6 +78,9 @@ func (e *examination) repair(ctx context.Context, users versions, confirmed bool
 			}
 			o, err := mender{projection: e.Projection, source: e.source}.mend(ctx, request)
 			blocked = blocked || len(o.blocked) > 0
+			if o.fault != nil {
+				e.report.SinkFault = o.fault.Reason
+			}
 			if e.mended != nil {
 				e.mended(len(o.mended))
 			}

@@ -79,6 +79,8 @@ type Report struct {
 	Why         string `json:"why,omitempty"`
 	// Refused is why a repair has removed nothing and lowered no version on the source's word alone.
 	Refused string `json:"refused,omitempty"`
+	// SinkFault is the last reason that the sink gave a repair for not taking a user.
+	SinkFault string `json:"sinkFault,omitempty"`
 	// Conflicts is the cards that wait for a phone number which another card holds.
 	Conflicts int `json:"conflicts"`
 	// Unwritable is the cards whose user has no first name or no valid phone in the source.

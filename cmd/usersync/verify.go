@@ -188,6 +188,9 @@ func printReport(t *table, r *heal.Report, repaired bool) {
 		t.line("  Nothing was removed or lowered on the source's word alone, since %s.", r.Refused)
 		t.line("  remedy: %s", heal.ForceRemedy)
 	}
+	if r.SinkFault != "" && r.Standing() > 0 {
+		t.line("  A repair did not go through: %s.", r.SinkFault)
+	}
 	unconfirmed := "users differ, unconfirmed: "
 	if repaired {
 		unconfirmed = "users were written without waiting for their events: "

@@ -3,6 +3,7 @@ package rig
 import (
 	"context"
 	"hash/crc32"
+	"math"
 
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -54,10 +55,15 @@ func (r *Rig) Committed(group string, partition int32) int64 {
 	return max(0, commit.At)
 }
 
-// Lag returns how many records of the source and redrive topics a group has not committed, or -1 if the broker cannot tell.
-func (r *Rig) Lag(group string) int64 {
+// Lag returns how many records of the source topic a group has not committed, or -1 if the broker cannot tell.
+func (r *Rig) Lag(group string) int64 { return r.uncommitted(group, r.Topic) }
+
+// Backlog is Lag with the redrive topic, to which healing adds requests at any moment.
+func (r *Rig) Backlog(group string) int64 { return r.uncommitted(group, r.Topic, group+".redrive") }
+
+func (r *Rig) uncommitted(group string, topics ...string) int64 {
 	ctx := r.T.Context()
-	ends, err := r.Admin.ListEndOffsets(ctx, r.Topic, group+".redrive")
+	ends, err := r.Admin.ListEndOffsets(ctx, topics...)
 	if err != nil || ends.Error() != nil {
 		return -1
 	}
@@ -79,7 +85,17 @@ func (r *Rig) Settle(groups ...string) {
 		groups = []string{r.CRMGroup, r.SearchGroup}
 	}
 	for _, group := range groups {
-		r.Await(group+" has committed everything", func() bool { return r.Lag(group) == 0 })
+		// Patience is for each step forward, since a long backlog on a busy machine takes longer.
+		for least := int64(math.MaxInt64); least > 0; {
+			r.Await(group+" has committed everything", func() bool {
+				left := r.Backlog(group)
+				if left < 0 || left >= least {
+					return false
+				}
+				least = left
+				return true
+			})
+		}
 	}
 }
 

@@ -107,14 +107,18 @@ func documentedACLsCoverEveryCommand(t *testing.T, b *broker) {
 	r.Settle()
 	assert.Contains(t, mustRun(r, env, "dlq", "list"), "CRM_IDENTITY_SYNC_REJECTED")
 	assert.Contains(t, mustRun(r, env, "status"), "dead letters 1")
-	r.Exec("alter table crm.clients drop constraint picky")
 	assert.Contains(t, mustRun(r, env, "dlq", "redrive"), "crm: 1 redriven")
+	r.Exec("alter table crm.clients drop constraint picky")
+	r.Await("the refused user arrives", func() bool { return r.Card(card).Version == user.Version })
 	r.Settle()
 	r.RequireCard(card, user)
 
-	lateCard := r.AddCard(rig.NewID(), user.ID, rig.NewPhone())
+	// Healing leaves an agent's edit alone.
+	r.Exec("update crm.clients set last_name = 'Белова'")
 	require.Equal(t, 1, r.RunWith(env, "verify", "--grace", "0s").Code, "verify asks Kafka before it calls a difference drift")
+	mustRun(r, env, "verify", "--repair", "--grace", "0s")
 	replica.Terminate()
+	lateCard := r.AddCard(rig.NewID(), user.ID, rig.NewPhone())
 	mustRun(r, env, "replay", "--processor", "crm")
 	mustRun(r, env, "replay", "--processor", "search", "--from", "1h")
 	second := r.Start(env) // on an empty disk, so it reads both table topics

@@ -135,8 +135,8 @@ func (w *watched) checkEverything() {
 	for _, marker := range []string{markers[0], markers[1], markers[2], markers[5]} {
 		require.NotEmpty(t, find(card, marker), "the search finds %s on the card", marker)
 	}
-	lettered := len(w.letters()) > 0
 	w.Await("the overview has heard from the services", func() bool {
+		lettered := !strings.Contains(w.checkCommand("dlq", "list"), "No dead letters")
 		overview := w.checkPages()["/api/overview"]
 		return strings.Contains(overview, w.Alias+"-v") && strings.Contains(overview, `"oldest"`) && (!lettered || strings.Contains(overview, `"code"`))
 	})

@@ -58,6 +58,7 @@ usersync_api_requests_total{code="200"} 3
 usersync_api_requests_total{code="400"} 0
 usersync_api_requests_total{code="401"} 0
 usersync_api_requests_total{code="403"} 0
+usersync_api_requests_total{code="429"} 0
 usersync_api_requests_total{code="503"} 0
 `), "usersync_api_stale_hits_total", "usersync_api_requests_total"))
 }
@@ -115,7 +116,7 @@ func TestFailuresAre503AndQuoteNothing(t *testing.T) {
 	}{
 		"index_not_found_exception":         {search.New(f.Index.Transport, f.Index.Name+"absent", searchtest.Source(f.Pool, searchtest.Table)), engine},
 		"400 Bad Request (parse_exception)": {answering(400, `{"error":{"type":"parse_exception","reason":"Щукина"}}`), engine},
-		"answered 429":                      {answering(429, `{"error":{"type":"Щукина"}}`), engine},
+		"answered 500":                      {answering(500, `{"error":{"type":"Щукина"}}`), engine},
 		"unreadable":                        {answering(200, `Щукина`), engine},
 		"ran out of time":                   {answering(200, `{"timed_out":true,"_shards":{"total":1,"successful":1},"hits":{"hits":[]}}`), engine},
 		"1 of 2 shards":                     {answering(200, `{"_shards":{"total":2,"successful":1,"failed":1,"failures":["Щукина"]},"hits":{"hits":[]}}`), engine},

@@ -84,6 +84,12 @@ func rest(d time.Duration) {
 	synctest.Wait()
 }
 
+func (r *running) flushes() int {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return len(r.batches)
+}
+
 func (r *running) writes() (n int) {
 	for _, batch := range r.batches {
 		n += len(batch)
@@ -132,9 +138,9 @@ func TestALongCatchUpStillWritesAndKeepsTheSinkBusyUnlessUsersRepeat(t *testing.
 			r := start(t, pipeline.Limits{Batch: 10, Buffer: 20, Backlog: 2000}, history(500/versions, versions)...)
 			go r.read(50*time.Millisecond, true)
 			rest(2 * time.Second)
-			before := len(r.batches)
+			before := r.flushes()
 			rest(20 * time.Second)
-			require.InDelta(t, batches, len(r.batches)-before, 1)
+			require.InDelta(t, batches, r.flushes()-before, 1)
 			rest(2 * time.Minute)
 		})
 	}
