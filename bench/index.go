@@ -13,6 +13,7 @@ import (
 	"uuid"
 
 	"github.com/usersync/usersync/events"
+	"github.com/usersync/usersync/search/names"
 	"github.com/usersync/usersync/sinks/elastic/document"
 )
 
@@ -43,6 +44,7 @@ func request(ctx context.Context, method, url string, body []byte) ([]byte, erro
 type index struct {
 	engineURL, name string
 	ownMapping      bool
+	profile         document.Profile
 }
 
 func (x index) call(ctx context.Context, method, path string, body []byte) ([]byte, error) {
@@ -64,7 +66,7 @@ type plainDocument struct {
 
 func (x index) appendDocument(body []byte, u *events.User) ([]byte, error) {
 	if x.ownMapping {
-		return document.Append(body, u, time.Now()), nil
+		return x.profile.Append(body, u, time.Now()), nil
 	}
 	mailbox, _, _ := strings.Cut(u.Email, "@")
 	encoded, err := json.Marshal(&plainDocument{
@@ -175,8 +177,12 @@ func (x index) check(ctx context.Context, d dataset) (outdated int, err error) {
 		}
 	}
 	// Names are not stored, so only a search shows that they were indexed.
+	field, surname := "LastName", last.LastName
+	if x.ownMapping {
+		field, surname = document.KeysField, document.KeyPrefix(last.CompanyID, document.Spelling)+names.Words(surname)[0]
+	}
 	found, err := x.search(ctx, "/"+x.name+"/_search",
-		`{"query":{"bool":{"filter":[{"ids":{"values":["%s"]}},{"match":{"LastName":%q}}]}}}`, last.ID, last.LastName)
+		`{"query":{"bool":{"filter":[{"ids":{"values":["%s"]}},{"match":{%q:%q}}]}}}`, last.ID, field, surname)
 	if err == nil && len(found.Hits.Hits) != 1 {
 		err = errors.New("a search by surname does not find its user")
 	}

@@ -1,5 +1,5 @@
 // Command bench measures the usersync binary from Apache Kafka to the real
-// sinks, beside Bento, a plain consumer and the sinks' own ceiling.
+// sinks, beside Kafka Streams, Bento, a plain consumer and the sinks' own ceiling.
 // It reads CPU time and memory from /proc, so it needs Linux.
 package main
 
@@ -14,26 +14,30 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/usersync/usersync/sinks/elastic/document"
 )
 
 type options struct {
-	Binary         string        `json:"binary"`
-	Baseline       string        `json:"baseline"`
-	Env            []string      `json:"env"`
-	Bento          string        `json:"bento"`
-	BentoBatch     int           `json:"bentoBatch"`
-	BentoInFlight  int           `json:"bentoInFlight"`
-	CeilingWorkers int           `json:"ceilingWorkers"`
-	Only           []string      `json:"only"`
-	Contenders     []string      `json:"contenders"`
-	Scale          float64       `json:"scale"`
-	Rounds         int           `json:"rounds"`
-	LongRounds     int           `json:"longRounds"`
-	UntunedRounds  int           `json:"untunedRounds"`
-	Warm           bool          `json:"warm"`
-	Reuse          bool          `json:"reuse"`
-	Timeout        time.Duration `json:"-"`
-	JSON           string        `json:"-"`
+	Binary         string           `json:"binary"`
+	Baseline       string           `json:"baseline"`
+	Env            []string         `json:"env"`
+	Profile        document.Profile `json:"profile"`
+	Streams        string           `json:"streams"`
+	Bento          string           `json:"bento"`
+	BentoBatch     int              `json:"bentoBatch"`
+	BentoInFlight  int              `json:"bentoInFlight"`
+	CeilingWorkers int              `json:"ceilingWorkers"`
+	Only           []string         `json:"only"`
+	Contenders     []string         `json:"contenders"`
+	Scale          float64          `json:"scale"`
+	Rounds         int              `json:"rounds"`
+	LongRounds     int              `json:"longRounds"`
+	UntunedRounds  int              `json:"untunedRounds"`
+	Warm           bool             `json:"warm"`
+	Reuse          bool             `json:"reuse"`
+	Timeout        time.Duration    `json:"-"`
+	JSON           string           `json:"-"`
 }
 
 func parseFlags() options {
@@ -53,6 +57,8 @@ func parseFlags() options {
 		o.Env = append(o.Env, setting)
 		return nil
 	})
+	flag.StringVar((*string)(&o.Profile), "profile", string(document.Full), "of the index: full or lean")
+	flag.StringVar(&o.Streams, "streams", "", "`directory` of a built Kafka Streams application; without one it is left out")
 	flag.StringVar(&o.Bento, "bento", "", "`path` of a Bento 1.20 binary; without one Bento is left out")
 	flag.IntVar(&o.BentoBatch, "bento-batch", 1000, "events in one of Bento's batches")
 	flag.IntVar(&o.BentoInFlight, "bento-in-flight", 3, "Bento's max_in_flight")
@@ -74,6 +80,9 @@ func parseFlags() options {
 func (o options) validate() error {
 	if min(o.Rounds, o.LongRounds, o.UntunedRounds, o.BentoBatch, o.BentoInFlight, o.CeilingWorkers) < 1 {
 		return errors.New("rounds, workers and Bento's settings must be at least 1")
+	}
+	if o.Profile != document.Full && o.Profile != document.Lean {
+		return errors.New("-profile must be full or lean")
 	}
 	if o.Scale <= 0 || o.Scale*million > maxUsers {
 		return fmt.Errorf("-scale must be above 0 and at most %d", maxUsers/million)

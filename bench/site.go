@@ -10,6 +10,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/usersync/usersync/sinks/elastic/document"
 	"github.com/usersync/usersync/topology"
 )
 
@@ -108,7 +109,7 @@ func (s *site) prepareCards(ctx context.Context) error {
 }
 
 func (s *site) prepareIndex(ctx context.Context) (err error) {
-	s.index = index{engineURL: s.searchURL, name: s.name, ownMapping: s.contender.ownMapping}
+	s.index = index{engineURL: s.searchURL, name: s.name, ownMapping: s.contender.ownMapping, profile: s.Profile}
 	remove := func(name string) {
 		s.own.onClose(func(ctx context.Context) error {
 			_, err := request(ctx, http.MethodDelete, s.searchURL+"/"+name+"?ignore_unavailable=true", nil)
@@ -117,7 +118,12 @@ func (s *site) prepareIndex(ctx context.Context) (err error) {
 	}
 	if !s.index.ownMapping {
 		remove(s.name)
-		_, err := s.index.call(ctx, http.MethodPut, "", fmt.Appendf(nil, plainMapping, shards))
+		// A peer has no keys, so for the lean profile it gets the least that leaves a name searchable: whole words.
+		body := fmt.Appendf(nil, plainMapping, shards)
+		if s.Profile == document.Full {
+			body = s.Profile.IndexBody(shards)
+		}
+		_, err := s.index.call(ctx, http.MethodPut, "", body)
 		return err
 	}
 

@@ -29,7 +29,7 @@ func (s *site) usersync(ctx context.Context, args ...string) *exec.Cmd {
 		"ONLY":          string(s.workload.sink),
 		"KAFKA_BROKERS": strings.Join(s.brokers, ","), "KAFKA_TOPIC": s.topic, "CRM_GROUP": s.group(crmSink), "SEARCH_GROUP": s.group(searchSink),
 		"CRM_DSN": s.dsn(s.name), "IDENTITY_DSN": s.dsn(s.source),
-		"ES_URLS": s.searchURL, "ES_ALIAS": s.name, "ES_SHARDS": strconv.Itoa(shards),
+		"ES_URLS": s.searchURL, "ES_ALIAS": s.name, "ES_SHARDS": strconv.Itoa(shards), "ES_PROFILE": string(s.Profile),
 	} {
 		cmd.Env = append(cmd.Env, "USERSYNC_"+name+"="+value)
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/usersync/usersync/e2e/rig"
+	"github.com/usersync/usersync/sinks/elastic/document"
 )
 
 type spelling func(u rig.User) *kgo.Record
@@ -170,7 +171,7 @@ func TestEachBadRecordHasItsOwnEndAndSparesItsNeighbours(t *testing.T) {
 
 	require.Equal(t, strings.Repeat("я", 128), r.Card(cards[users["long name with NUL"].ID]).First)
 	require.False(t, r.Docs(users["unknown Status"].ID)[0].Source.IsActive)
-	require.False(t, r.Matches(users["bad phone"].ID, "PhoneDigits", "12"))
+	require.False(t, r.HasKey(users["bad phone"], document.Phone, "12"))
 	require.EqualValues(t, 1, replica.Metric("identity_user_search_unknown_status_total"))
 	for processor, prefix := range map[string]string{"crm": "crm_identity_sync", "search": "identity_user_search"} {
 		require.EqualValues(t, 1, replica.Metric(prefix+"_contract_mismatch_total"))

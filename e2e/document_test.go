@@ -10,6 +10,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/usersync/usersync/e2e/rig"
+	"github.com/usersync/usersync/sinks/elastic/document"
+	"github.com/usersync/usersync/tools/testenv"
 )
 
 // step publishes a snapshot and requires that the index ends with it.
@@ -30,7 +32,7 @@ func TestDocument_Join(t *testing.T) {
 		"FirstName": "юлия", "MiddleName": "Сергеевна", "FullNameSearch": "Щукина", "NameTranslit": "shchukina",
 		"PhoneDigits": u.Phone[1:], "EmailPrefix": "yulia", "Type": "Agent", "UserId": u.ID,
 	} {
-		require.True(t, r.Matches(u.ID, field, word), field)
+		require.Equal(t, testenv.Profile() == document.Full || field == "Type" || field == "UserId", r.Matches(u.ID, field, word), field)
 	}
 	var stored struct {
 		Source map[string]json.RawMessage `json:"_source"`

@@ -21,7 +21,7 @@ func Search(group topology.Group, index *elastic.Sink, source *identity.Users, s
 		Migrations: []Step{{"alias " + index.Alias(elastic.Serving), func(ctx context.Context) error { return index.Migrate(ctx, shards) }}},
 		Checks: [][]Step{
 			{{"identity database: credentials and the users table", source.Check}},
-			{{"search engine: credentials, alias, mapping version and write access", index.CheckWritable}},
+			{{"search engine: credentials, alias, mapping version and write access", index.CheckWritable}, {"search engine: profile of the index", index.CheckProfile}},
 		},
 		Tasks: func(u Upkeep) []Task {
 			return []Task{{Step{"removal of old indices", func(ctx context.Context) error {

@@ -3,8 +3,8 @@ package search
 import (
 	"encoding/base64"
 	"encoding/binary"
+	"fmt"
 	"math"
-	"strings"
 	"uuid"
 
 	"github.com/cespare/xxhash/v2"
@@ -17,6 +17,11 @@ type position struct {
 	Wide  bool // the results are the wide guesses
 	Score float32
 	User  uuid.UUID // uuid.Nil() before the first result
+	// Dropped counts the hits so far that the source has not confirmed.
+	Dropped uint32
+	// In the order of names, Name tells whether User has been renamed since, and Passed is the place to go on from if so.
+	Name   uint16
+	Passed uint32
 }
 
 // cursorData needs no signature: a forged cursor only picks a place among
@@ -27,7 +32,7 @@ type cursorData struct {
 }
 
 func fingerprint(scope Scope, req Request) uint16 {
-	return uint16(xxhash.Sum64String(strings.Join([]string{scope.company.String(), req.Term, strings.ToLower(req.Type), req.Status}, "\x00")))
+	return uint16(xxhash.Sum64String(fmt.Sprintf("%s %q %q %q %s", scope.company, req.Term, req.Types, req.Statuses, req.Sort)))
 }
 
 func (p position) cursor(scope Scope, req Request) *string {
@@ -46,7 +51,7 @@ func parseCursor(scope Scope, req Request) (position, error) {
 	}
 	finite := data.Position.Score >= 0 && data.Position.Score <= math.MaxFloat32
 	if err != nil || len(raw) != binary.Size(data) || !finite || data.Search != fingerprint(scope, req) {
-		return position{}, invalid(CodeInvalidCursor, "cursor must be the nextCursor of a search with the same company, term and filters")
+		return position{}, invalid(CodeInvalidCursor, "cursor must be the nextCursor of a search with the same company, term, filters and order")
 	}
 	return data.Position, nil
 }

@@ -2,6 +2,9 @@ package search
 
 import (
 	"strings"
+	"unicode"
+	"unicode/utf8"
+	"uuid"
 
 	"github.com/usersync/usersync/sinks/elastic/document"
 )
@@ -18,6 +21,7 @@ type query struct {
 	Wildcard      map[string]string     `json:"wildcard,omitempty"`
 	Regexp        map[string]string     `json:"regexp,omitempty"`
 	Fuzzy         map[string]fuzzyQuery `json:"fuzzy,omitempty"`
+	MatchNone     *struct{}             `json:"match_none,omitempty"`
 }
 
 type boolQuery struct {
@@ -42,88 +46,156 @@ type termQuery struct {
 }
 
 type fuzzyQuery struct {
-	Value         string `json:"value"`
-	Fuzziness     int    `json:"fuzziness"`
-	PrefixLength  int    `json:"prefix_length"`
-	MaxExpansions int    `json:"max_expansions"`
+	Value        string `json:"value"`
+	Fuzziness    int    `json:"fuzziness"`
+	PrefixLength int    `json:"prefix_length"`
+	// Rewrite makes it one clause, however many neighbours there are.
+	Rewrite string `json:"rewrite"`
 }
 
 func fieldIs(field, value string) query {
 	return query{Term: map[string]termQuery{field: {Value: value}}}
 }
 
-func fieldIsInAnyCase(field, value string) query {
-	return query{Term: map[string]termQuery{field: {value, true}}}
-}
-
-// tiers collects the ways in which something can match, each with its score.
-type tiers []query
-
-func (t *tiers) add(score float32, alternatives ...query) {
-	for _, q := range alternatives {
-		*t = append(*t, query{ConstantScore: &constantScoreQuery{q, score}})
-	}
-}
-
-// best scores a document by the highest tier that it reaches.
-func (t tiers) best() query { return query{DisMax: &disMaxQuery{t}} }
-
-// keys is the prefix of one company's keys of one kind. Its methods return the
-// queries for those keys, or none where there is nothing to ask.
-type keys string
-
-// The engine compiles each pattern to an automaton and refuses a large one, so
-// longer values, in bytes, are matched whole or not at all.
-const (
-	longestPrefix  = 256
-	longestPattern = 64
-)
-
-func (k keys) equal(values ...string) []query {
-	terms := make([]string, len(values))
-	for i, value := range values {
-		terms[i] = string(k) + value
-	}
-	switch len(terms) {
-	case 0:
-		return nil
-	case 1:
-		return []query{fieldIs(document.KeysField, terms[0])}
-	}
-	return []query{{Terms: map[string][]string{document.KeysField: terms}}}
-}
-
-func (k keys) startWith(values ...string) (queries []query) {
+func fieldIsAnyInAnyCase(field string, values []string) query {
+	var either boolQuery
 	for _, value := range values {
-		if len(value) <= longestPrefix {
-			queries = append(queries, query{Prefix: map[string]string{document.KeysField: string(k) + value}})
-		}
+		either.Should = append(either.Should, query{Term: map[string]termQuery{field: {value, true}}})
 	}
-	return queries
+	return query{Bool: &either}
+}
+
+func bestOf(queries []query) query {
+	switch len(queries) {
+	case 0:
+		return query{MatchNone: &struct{}{}}
+	case 1:
+		return queries[0]
+	}
+	return query{DisMax: &disMaxQuery{queries}}
+}
+
+// buildQuery is the only way to a query, and always filters by the scope.
+func buildQuery(scope Scope, req Request, plans []plan) query {
+	root := boolQuery{Filter: []query{fieldIs("IsActive", "true")}}
+	if !scope.everywhere {
+		root.Filter = append(root.Filter, fieldIs("CompanyId", scope.company.String()))
+	}
+	if len(req.Types) > 0 {
+		root.Filter = append(root.Filter, fieldIsAnyInAnyCase("Type", req.Types))
+	}
+	if len(req.Statuses) > 0 {
+		root.Filter = append(root.Filter, fieldIsAnyInAnyCase("Status", req.Statuses))
+	}
+	if req.Term != "" {
+		var alternatives []query
+		for _, p := range plans {
+			alternatives = append(alternatives, p.query(scope))
+		}
+		root.Must = []query{bestOf(alternatives)}
+	}
+	return query{Bool: &root}
+}
+
+func (p plan) query(scope Scope) query {
+	all := boolQuery{Boost: p.weight}
+	for _, part := range p.parts {
+		all.Must = append(all.Must, part.query(scope))
+	}
+	for _, need := range p.needs {
+		all.Filter = append(all.Filter, need.query(scope))
+	}
+	for _, bonus := range p.bonuses {
+		all.Should = append(all.Should, bonus.query(scope))
+	}
+	return query{Bool: &all}
+}
+
+func (t tiers) query(scope Scope) query {
+	queries := make([]query, len(t))
+	for i, tier := range t {
+		queries[i] = query{ConstantScore: &constantScoreQuery{tier.query(scope), tier.score}}
+	}
+	return bestOf(queries)
+}
+
+func (l lookup) query(scope Scope) query {
+	if scope.everywhere {
+		return l.inAnyCompany()
+	}
+	return l.in(scope.company)
 }
 
 var wildcardEscaper = strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`)
 
-// contain matches text anywhere before the wildcard pattern rest.
-func (k keys) contain(text, rest string) []query {
-	if len(text) > longestPattern {
-		return nil
+func (l lookup) in(company uuid.UUID) query {
+	prefix, value := document.KeyPrefix(company, document.Kind(l.kind)), l.values[0]
+	keysAre := func(pattern string) map[string]string { return map[string]string{document.KeysField: prefix + pattern} }
+	switch l.how {
+	case isOneOf:
+		if len(l.values) == 1 {
+			return fieldIs(document.KeysField, prefix+value)
+		}
+		terms := make([]string, len(l.values))
+		for i, value := range l.values {
+			terms[i] = prefix + value
+		}
+		return query{Terms: map[string][]string{document.KeysField: terms}}
+	case startsWith:
+		return query{Prefix: keysAre(value)}
+	case endsWith:
+		return query{Wildcard: keysAre("*" + wildcardEscaper.Replace(value))}
+	case contains:
+		return query{Wildcard: keysAre("*" + wildcardEscaper.Replace(value) + "*")}
+	case containsBeforeAt:
+		return query{Wildcard: keysAre("*" + wildcardEscaper.Replace(value) + "*@*")}
+	case matches:
+		return query{Regexp: keysAre(value)}
+	default:
+		return query{Fuzzy: map[string]fuzzyQuery{document.KeysField: {prefix + value, 1 + int(l.how-oneEditFrom), len(prefix), "constant_score"}}}
 	}
-	return []query{{Wildcard: map[string]string{document.KeysField: string(k) + "*" + wildcardEscaper.Replace(text) + rest}}}
 }
 
-// match takes a regular expression. Callers build it from skeletons, which
-// hold letters and digits only.
-func (k keys) match(pattern string) []query {
-	return []query{{Regexp: map[string]string{document.KeysField: string(k) + pattern}}}
+// inAnyCompany has only regular expressions to work with, since every key begins with its company's hash.
+// They hold one edit at most, and as many values as fit.
+func (l lookup) inAnyCompany() query {
+	value := l.values[0]
+	pattern := quoted(value)
+	switch l.how {
+	case isOneOf:
+		for _, other := range l.values[1:] {
+			if len(pattern)+len(other) < longestRegexp/2 {
+				pattern += "|" + quoted(other)
+			}
+		}
+	case startsWith:
+		pattern += ".*"
+	case endsWith:
+		pattern = ".*" + pattern
+	case contains:
+		pattern = ".*" + pattern + ".*"
+	case containsBeforeAt:
+		pattern = ".*" + pattern + `.*\@.*`
+	case matches:
+		pattern = value
+	default:
+		if utf8.RuneCountInString(value) <= longestInPattern+4 {
+			pattern = withOneTypo(value) + "|" + value + ".?"
+		}
+	}
+	if utf8.RuneCountInString(pattern) > longestRegexp {
+		return bestOf(nil)
+	}
+	return query{Regexp: map[string]string{document.KeysField: document.AnyKeyPrefix(document.Kind(l.kind)) + "(" + pattern + ")"}}
 }
 
-func (k keys) near(edits int, values ...string) (queries []query) {
-	// More neighbours than one company has, and few enough that the longest
-	// term stays within the engine's 1,024 clauses.
-	const maxExpansions = 24
-	for _, value := range values {
-		queries = append(queries, query{Fuzzy: map[string]fuzzyQuery{document.KeysField: {string(k) + value, edits, len(k), maxExpansions}}})
+func quoted(text string) string {
+	var pattern strings.Builder
+	for _, r := range text {
+		if r < utf8.RuneSelf && !unicode.IsLetter(r) && !isDigit(r) {
+			pattern.WriteByte('\\')
+		}
+		pattern.WriteRune(r)
 	}
-	return queries
+	return pattern.String()
 }

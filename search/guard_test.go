@@ -2,6 +2,7 @@ package search_test
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"strings"
 	"testing"
 	"uuid"
@@ -15,6 +16,7 @@ import (
 	"github.com/usersync/usersync/search"
 	"github.com/usersync/usersync/search/searchtest"
 	"github.com/usersync/usersync/sinks/elastic/document"
+	"github.com/usersync/usersync/tools/testenv"
 )
 
 func TestSearchWithoutAScopeIsRefused(t *testing.T) {
@@ -32,7 +34,7 @@ func TestIndexAloneKeepsOutACompanyWithTheSameKeyPrefix(t *testing.T) {
 	f := searchtest.New(t, people("Щукина Юлия")...)
 	// One shard, so that routing hides nothing; and a source that would let the stranger through.
 	f.Index.Name += "one"
-	require.NoError(t, f.Index.Create(t.Context(), document.IndexBody(1)))
+	require.NoError(t, f.Index.Create(t.Context(), testenv.Profile().IndexBody(1)))
 	f.Searcher = search.New(f.Index.Transport, f.Index.Name, searchtest.Source(f.Pool, searchtest.Table))
 	f.Add(t, searchtest.Person(twin, "Белов Олег"), searchtest.Person(company, "Белов Глеб"))
 	f.Exec(t, "UPDATE identity.users SET company_id = $1", company)
@@ -67,11 +69,11 @@ func TestFiltersIgnoreCaseAndHoldInTheSource(t *testing.T) {
 	f := searchtest.New(t, users...)
 	f.Exec(t, "UPDATE identity.users SET type = 'Manager' WHERE first_name = 'Promoted'")
 
-	assert.ElementsMatch(t, []string{"Белов Agent", "Белов Invited"}, namesOf(find(t, f, search.Request{Type: "AGENT"})))
-	assert.Equal(t, []string{"Белов Partner"}, namesOf(find(t, f, search.Request{Term: "Белов", Type: "Partner"})))
-	assert.Equal(t, []string{"Белов Invited"}, namesOf(find(t, f, search.Request{Type: "Agent", Status: "invited"})))
-	assert.Empty(t, find(t, f, search.Request{Status: "Blocked"}).Items)
-	assert.Empty(t, find(t, f, search.Request{Type: "*"}).Items)
+	assert.ElementsMatch(t, []string{"Белов Agent", "Белов Invited"}, namesOf(find(t, f, search.Request{Types: []string{"AGENT"}})))
+	assert.Equal(t, []string{"Белов Partner"}, namesOf(find(t, f, search.Request{Term: "Белов", Types: []string{"Partner"}})))
+	assert.Equal(t, []string{"Белов Invited"}, namesOf(find(t, f, search.Request{Types: []string{"Agent"}, Statuses: []string{"invited"}})))
+	assert.Empty(t, find(t, f, search.Request{Statuses: []string{"Blocked"}}).Items)
+	assert.Empty(t, find(t, f, search.Request{Types: []string{"*"}}).Items)
 }
 
 // allPages follows the cursors, and calls between after each page but the last.
@@ -144,13 +146,36 @@ func TestEngineAcceptsTheHardestTerms(t *testing.T) {
 	f := searchtest.New(t, people(team...)...)
 	words := func(word string, n int) string { return strings.TrimSpace(strings.Repeat(word+" ", n)) }
 	for _, term := range []string{
-		strings.Repeat("щ", 256), strings.Repeat("ая", 128), strings.Repeat("ch", 128), strings.Repeat("𐐀", 256), strings.Repeat("1", 256),
+		strings.Repeat("щ", search.MaxTermLength), strings.Repeat("ая", 128), strings.Repeat("ch", 128), strings.Repeat("𐐀", 256), strings.Repeat("1", 256),
 		strings.Repeat("a", 64), strings.Repeat("a", 63) + "@", strings.Repeat("ab", 31) + ".", strings.Repeat("@a", 128), strings.Repeat("㌖", 256),
 		strings.Repeat("я", 24), strings.Repeat("xc", 12), strings.Repeat("𐐀𐐁", 12), strings.Repeat("李明", 12), "ь", "ь ъ", "٣٤٥", "ª º",
 		words("chjxqchjxqchjxqchjxqchja", 8), words("яюяюяюяюяюяюяюяюяюяюяюой", 8), words("c", 8), words("YZ", 4),
 		"chjxqa chjxqe chjxqu chjxqi жчшяюа жчшяюу c.x-1 jxqchoy",
 		"c ch chj chjx chjxq chjxqc chjxqch chjxqchj",
 	} {
-		find(t, f, search.Request{Term: term})
+		findAnywhere(t, f, term)
 	}
+	random := rand.New(rand.NewPCG(1, 2))
+	for _, letters := range []string{"aeousc", "chjxy", "оаеи", "щчжяюс", "ab1.@ -"} {
+		for length := 4; length <= 25; length += 3 {
+			word := func() (text string) {
+				for range length {
+					text += string([]rune(letters)[random.IntN(len([]rune(letters)))])
+				}
+				return text + " "
+			}
+			findAnywhere(t, f, word())
+			findAnywhere(t, f, word()+word()+word())
+		}
+	}
+	findAnywhere(t, f, words("Петрова", search.MaxWords))
+}
+
+func findAnywhere(t *testing.T, f *searchtest.Fixture, term string) {
+	t.Helper()
+	find(t, f, search.Request{Term: term})
+	everywhere, err := search.Actor{Platform: true, CanView: true}.AuthorizeEverywhere()
+	require.NoError(t, err)
+	_, err = f.Searcher.Search(t.Context(), everywhere, search.Request{Term: term})
+	require.NoError(t, err, term)
 }

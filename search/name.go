@@ -15,6 +15,7 @@ import (
 const (
 	shortestTypo     = 4
 	shortestWideTypo = 5
+	shortestJoined   = 5
 	shortestTwoTypos = 9
 	loneMargin       = 3  // more, for the widest guesses about a term of one word
 	longestGuess     = 24 // no name is longer, and the engine's work grows with the length
@@ -22,7 +23,7 @@ const (
 
 // longestInPattern keeps a regular expression within the engine's limits on
 // its length and on the work of compiling it.
-const longestInPattern = 12
+const longestInPattern, longestJoined = 12, 18
 
 // The marks of a document.FullName key, as the engine's regular expressions write them.
 const (
@@ -41,8 +42,8 @@ type word struct {
 func analyze(texts []string) []word {
 	words := make([]word, len(texts))
 	for i, text := range texts {
-		skeletons := names.Skeletons(text)
-		words[i] = word{text, skeletons, slices.Concat(skeletons, names.Beginnings(text))}
+		sounds := names.Skeletons(text)
+		words[i] = word{text, sounds, slices.Concat(sounds, names.Beginnings(text))}
 	}
 	return words
 }
@@ -59,13 +60,22 @@ func (r reading) canWiden() bool {
 	return r.typos && len(r.words) <= longestName && slices.ContainsFunc(r.words, func(text string) bool { return guessable(text, shortestTypo) })
 }
 
-func (b builder) word(w word, typos bool) (t tiers) {
-	t.add(scoreExact, b.spelling.equal(w.text)...)
-	t.add(scorePrefix, b.spelling.startWith(w.text)...)
+func (w word) tiers(typos, wide bool) (t tiers) {
+	t.add(scoreExact, spellings.equal(w.text)...)
+	t.add(scorePrefix, spellings.startWith(w.text)...)
 	if len(w.skeletons) == 0 {
 		return t
 	}
 	likeliest := w.skeletons[0]
+	if plain := names.Unmarked(w.text); guessable(w.text, shortestInside) && count(plain, isLatin) == len(plain) {
+		t.add(scoreOtherMarks, spellings.match(names.WithAnyMarks(w.text))...)
+	}
+	if guessable(w.text, shortestJoined) && len(likeliest) <= longestJoined && (wide || len(names.Equivalents(likeliest)) == 0) {
+		t.add(scoreJoined, w.joined(wide)...)
+	}
+	if father := names.Father(w.text); father != "" {
+		t.add(scoreDeclined, skeletons.equal(father)...)
+	}
 	var nominatives, equivalents []string
 	for _, skeleton := range w.skeletons {
 		nominatives = append(nominatives, names.Nominatives(skeleton)...)
@@ -74,74 +84,82 @@ func (b builder) word(w word, typos bool) (t tiers) {
 	for _, nominative := range nominatives {
 		equivalents = append(equivalents, names.Equivalents(nominative)...)
 	}
-	t.add(scoreSkeleton, b.skeleton.equal(likeliest)...)
-	t.add(scoreOtherReading, b.skeleton.equal(w.skeletons[1:]...)...)
-	t.add(scoreSkeletonPrefix, b.skeleton.startWith(likeliest)...)
+	t.add(scoreSkeleton, skeletons.equal(likeliest)...)
+	t.add(scoreOtherReading, skeletons.equal(w.skeletons[1:]...)...)
+	t.add(scoreSkeletonPrefix, skeletons.startWith(likeliest)...)
 	if names.IsCyrillic(w.text) {
-		t.add(scoreDeclined, b.skeleton.equal(nominatives...)...)
+		t.add(scoreDeclined, skeletons.equal(nominatives...)...)
 	} else {
-		t.add(scoreLatinDeclined, b.skeleton.equal(nominatives...)...)
+		t.add(scoreLatinDeclined, skeletons.equal(nominatives...)...)
 	}
-	t.add(scoreShortForm, b.skeleton.equal(equivalents...)...)
-	t.add(scoreOtherPrefix, b.skeleton.startWith(w.prefixes[1:]...)...)
+	t.add(scoreShortForm, skeletons.equal(equivalents...)...)
+	t.add(scorePetName, skeletons.equal(names.Endeared(likeliest)...)...)
+	t.add(scoreOtherPrefix, skeletons.startWith(w.prefixes[1:]...)...)
 	// A well-known first name is taken at its word, unless nobody has it:
 	// Ирина is rarely a slip for Арина, and fuzzy queries are the dear ones.
-	if known := len(names.Equivalents(likeliest)) > 0; known && !b.wide || !typos || !guessable(w.text, shortestTypo) {
+	if known := len(names.Equivalents(likeliest)) > 0; known && !wide || !typos || !guessable(w.text, shortestTypo) {
 		return t
 	}
-	t.add(scoreTypo, b.spelling.near(1, w.text)...)
+	t.add(scoreTypo, spellings.near(oneEditFrom, w.text)...)
 	if guessable(likeliest, shortestTypo-1) {
-		t.add(scoreSkeletonTypo, b.skeleton.near(1, likeliest)...)
+		t.add(scoreSkeletonTypo, skeletons.near(oneEditFrom, likeliest)...)
 	}
 	return t
 }
 
 // wideGuesses covers a typo on top of another difficulty. A word that stands
 // alone must be longer for the same guess, as nothing else narrows it down.
-func (b builder) wideGuesses(t *tiers, w word, alone, last bool) {
+func (w word) wideGuesses(t *tiers, alone, last bool) {
+	shortestForeign := 2
+	if alone {
+		shortestForeign = shortestTypo
+	}
+	if len(w.skeletons) > 0 && guessable(w.text, shortestForeign) {
+		t.add(scoreRespelled, skeletons.equal(names.Pronounced(w.text)...)...)
+	}
 	if len(w.skeletons) == 0 || !guessable(w.text, shortestWideTypo) {
 		return
 	}
 	likeliest, mendings := w.skeletons[0], names.Mendings(w.text)
-	t.add(scoreMended, b.skeleton.equal(mendings...)...)
+	t.add(scoreRespelled, skeletons.equal(names.Misheard(likeliest)...)...)
+	t.add(scoreMended, skeletons.equal(mendings...)...)
 	if !guessable(likeliest, shortestWideTypo-1) {
 		return
 	}
 	const fewest = 2 // of the readings and nominatives, since each costs a fuzzy query
-	t.add(scoreMended, b.skeleton.near(1, w.skeletons[1:min(len(w.skeletons), fewest)]...)...)
+	t.add(scoreMended, skeletons.near(oneEditFrom, w.skeletons[1:min(len(w.skeletons), fewest)]...)...)
 
 	// A lone Гулиева is a woman rather than a mistyped genitive of Гурьев.
 	if nominatives := names.Nominatives(likeliest); len(nominatives) > 0 && (!alone || !strings.HasSuffix(likeliest, "a")) {
-		t.add(scoreDeclinedTypo, b.skeleton.near(1, nominatives[:min(len(nominatives), fewest)]...)...)
+		t.add(scoreDeclinedTypo, skeletons.near(oneEditFrom, nominatives[:min(len(nominatives), fewest)]...)...)
 		var mendedNominatives []string
 		for _, mended := range mendings {
 			forms := names.Nominatives(mended)
 			mendedNominatives = append(mendedNominatives, forms[:min(len(forms), 1)]...)
 		}
-		t.add(scoreDeclinedTypo, b.skeleton.equal(mendedNominatives...)...)
+		t.add(scoreDeclinedTypo, skeletons.equal(mendedNominatives...)...)
 	}
 	margin := 0
 	if alone {
 		margin = loneMargin
 	}
 	if guessable(w.text, shortestTwoTypos+margin) {
-		t.add(scoreWideGuess, b.skeleton.near(2, likeliest)...)
+		t.add(scoreWideGuess, skeletons.near(twoEditsFrom, likeliest)...)
 	}
 	if last && guessable(w.text, shortestWideTypo+margin) && len(likeliest) <= longestInPattern {
-		t.add(scoreWideGuess, b.skeleton.match(oneTypoThenAnything(likeliest))...)
+		t.add(scoreWideGuess, skeletons.match("("+withOneTypo(likeliest)+").*")...)
 	}
 }
 
-// oneTypoThenAnything returns a pattern for the words that start with skeleton
-// but for one edit.
-func oneTypoThenAnything(skeleton string) string {
+// withOneTypo returns the alternatives of a pattern for a word with one edit, other than a letter more at its end.
+func withOneTypo(skeleton string) string {
 	letters := strings.Split(skeleton, "")
-	variants := []string{strings.Join(letters[:len(letters)-1], "")}
+	variants := []string{strings.Join(letters[:len(letters)-1], "") + "(.?|." + letters[len(letters)-1] + ")"}
 	for i := range len(letters) - 1 {
 		head, tail := strings.Join(letters[:i], ""), strings.Join(letters[i+2:], "")
 		variants = append(variants, fmt.Sprintf("%[1]s(.?%[3]s|.%[2]s%[3]s|%[3]s%[2]s)%[4]s", head, letters[i], letters[i+1], tail))
 	}
-	return "(" + strings.Join(variants, "|") + ").*"
+	return strings.Join(variants, "|")
 }
 
 // begins returns a pattern for the start of a word of a FullName key.
@@ -156,7 +174,7 @@ func (w word) begins() string {
 // distinct keeps two words of the term from matching one word of the name.
 // Иванов alone fits both words of "Иванов Ив", so the name must have as many
 // words that start with Ив as the term has.
-func (b builder) distinct(words []word) (filters []query) {
+func distinct(words []word) (filters []lookup) {
 	for i, w := range words {
 		if len(w.skeletons) == 0 || !guessable(w.text, 1) || slices.ContainsFunc(words[:i], func(v word) bool { return v.text == w.text }) {
 			continue
@@ -168,7 +186,7 @@ func (b builder) distinct(words []word) (filters []query) {
 			}
 		}
 		if alike > 1 {
-			filters = append(filters, b.fullName.match(fmt.Sprintf("(.*%s){%d}.*", w.begins(), alike))...)
+			filters = append(filters, fullNames.match(fmt.Sprintf("(.*%s){%d}.*", w.begins(), alike))...)
 		}
 	}
 	return filters
@@ -176,9 +194,9 @@ func (b builder) distinct(words []word) (filters []query) {
 
 // bonuses prefers a surname or a first name to a patronymic that begins alike,
 // and initials in their usual order: first name, then patronymic.
-func (b builder) bonuses(words []word) []query {
+func bonuses(words []word) (all []tiers) {
 	const longestInitial = len("zh")
-	var surname, bonuses tiers
+	var surname, position tiers
 	var given []string // what should follow the surname
 	for i, w := range words {
 		if len(w.skeletons) == 0 {
@@ -187,18 +205,19 @@ func (b builder) bonuses(words []word) []query {
 		initial := len(words) > 1 && utf8.RuneCountInString(w.text) <= longestInitial
 		if !initial {
 			start := string(document.WordMark) + w.skeletons[0]
-			surname.add(bonusSurnameStart, b.fullName.startWith(start)...)
-			surname.add(bonusWholeSurname, b.fullName.startWith(start+string(document.PartMark))...)
+			surname.add(bonusSurnameStart, fullNames.startWith(start)...)
+			surname.add(bonusWholeSurname, fullNames.startWith(start+string(document.PartMark))...)
 		}
 		if initial || len(words) == 2 && i == 1 && len(given) == 0 && guessable(w.text, 1) {
 			given = append(given, partMark+w.begins()+restOfPart)
 		}
 	}
 	if len(surname) > 0 {
-		bonuses = append(bonuses, surname.best())
+		all = append(all, surname)
 	}
 	if len(given) == 1 || len(given) == 2 {
-		bonuses.add(bonusPosition, b.fullName.match(restOfPart+strings.Join(given, "")+".*")...)
+		position.add(bonusPosition, fullNames.match(restOfPart+strings.Join(given, "")+".*")...)
+		all = append(all, position)
 	}
-	return bonuses
+	return all
 }

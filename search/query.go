@@ -1,9 +1,8 @@
 package search
 
 import (
+	"slices"
 	"strings"
-
-	"github.com/usersync/usersync/sinks/elastic/document"
 )
 
 // Each part of a term earns the score of the best tier that it reaches, and a
@@ -14,7 +13,10 @@ const (
 	scoreSkeleton       = 90
 	scoreEmailInside    = 86
 	scoreWordIsEmail    = 84 // a plain word that is all of the part before the @
+	scoreOtherMarks     = 92
+	scoreJoined         = 82 // one word for several of the name
 	scoreOtherReading   = 80
+	scoreSplit          = 72 // several words for one of the name
 	scorePhoneEnd       = 80
 	scorePhoneStart     = 75
 	scorePrefix         = 74
@@ -24,10 +26,12 @@ const (
 	scoreLatinDeclined  = 62 // rarer in Latin letters than an unfinished word is
 	scorePhoneInside    = 60
 	scoreShortForm      = 58
+	scorePetName        = 54
 	scoreOtherPrefix    = 50
 	scoreWordInsideMail = 46
-	scoreTypo           = 36
+	scoreTypo           = 36 // this and all below are guesses
 	scoreSkeletonTypo   = 30
+	scoreRespelled      = 28
 	scoreMended         = 26
 	scoreDeclinedTypo   = 20
 	scoreWideGuess      = 14
@@ -41,108 +45,92 @@ const (
 	// An exact match in the other layout ranks below any match of the text as
 	// typed, and above a typo in it.
 	retypedWeight = 0.44
+	// An exact match of what is left of a term ranks below any match of all of it but a loose one.
+	shortenedWeight = 0.6
 )
 
 // shortestInside is the fewest characters that are looked for in the middle of
 // a phone or an email: fewer would match half of the company.
 const shortestInside = 3
 
-// builder writes the queries of one company.
-type builder struct {
-	spelling, skeleton, fullName, phone, email keys
-
-	wide bool // add the guesses that are tried only when nothing else fits
+// plan is what a user must have to fit one reading, and how that is scored.
+type plan struct {
+	// The score is the weight times the sum of the parts and of any bonuses.
+	weight         float32
+	parts, bonuses []tiers
+	needs          []lookup
+	// words are those of the first parts.
+	words []word
+	// dropped is set if the plan passes over some of the term.
+	dropped bool
 }
 
-// buildQuery is the only way to a query, and always filters by the scope.
-func buildQuery(scope Scope, req Request, readings []reading, wide bool) query {
-	root := boolQuery{Filter: []query{fieldIs("CompanyId", scope.company.String()), fieldIs("IsActive", "true")}}
-	if req.Type != "" {
-		root.Filter = append(root.Filter, fieldIsInAnyCase("Type", req.Type))
+func (p plan) size() int {
+	size := len(p.needs)
+	for _, t := range slices.Concat(p.parts, p.bonuses) {
+		size += len(t)
 	}
-	if req.Status != "" {
-		root.Filter = append(root.Filter, fieldIsInAnyCase("Status", req.Status))
+	return size
+}
+
+// plans returns those of one round. The wide one is asked only when the other finds nobody.
+func (t term) plans(wide bool) (plans []plan) {
+	if wide {
+		plans = t.fragments.plans()
 	}
-	of := func(kind document.Kind) keys { return keys(document.KeyPrefix(scope.company, kind)) }
-	b := builder{of(document.Spelling), of(document.Skeleton), of(document.FullName), of(document.Phone), of(document.Email), wide}
-	var alternatives tiers
-	for _, r := range readings {
+	for _, r := range t.readings {
 		if !wide || r.canWiden() {
-			alternatives = append(alternatives, b.reading(r))
+			plans = append(plans, r.plan(wide))
 		}
 	}
-	switch {
-	case len(alternatives) > 0:
-		root.Must = []query{alternatives.best()}
-	case req.Term != "": // a term with nothing to look for must not list everyone
-		root.Filter = append(root.Filter, fieldIs("IsActive", "false"))
-	}
-	return query{Bool: &root}
+	room := 900 // the engine takes 1,024 clauses
+	return slices.DeleteFunc(plans, func(p plan) bool {
+		room -= p.size()
+		return room < 0
+	})
 }
 
-func (b builder) reading(r reading) query {
-	all := boolQuery{Boost: 1 / float32(r.size())}
-	if r.retyped {
-		all.Boost *= retypedWeight
-	}
+func (r reading) plan(wide bool) plan {
 	words := analyze(r.words)
+	p := plan{weight: 1 / float32(r.size()), words: words, dropped: r.shortened, needs: slices.Concat(r.needs, distinct(words)), bonuses: bonuses(words)}
+	if r.retyped {
+		p.weight *= retypedWeight
+	}
+	if r.shortened {
+		p.weight *= shortenedWeight
+	}
 	for i, w := range words {
-		t := b.word(w, r.typos)
-		if b.wide && r.typos {
-			b.wideGuesses(&t, w, r.size() == 1, i == len(words)-1)
+		t := w.tiers(r.typos && (wide || !r.shortened), wide)
+		t.add(scoreSplit, skeletons.equal(joinedWithNeighbours(r.words, i)...)...)
+		if wide && r.typos {
+			w.wideGuesses(&t, r.size() == 1, i == len(words)-1)
 		}
 		if count(w.text, isLatin) == len(w.text) {
-			b.wordInEmail(&t, w.text, len(words) == 1)
+			wordInEmail(&t, w.text, len(words) == 1)
 		}
-		all.Must = append(all.Must, t.best())
+		p.parts = append(p.parts, t)
 	}
 	for _, n := range r.numbers {
-		all.Must = append(all.Must, b.number(n).best())
+		p.parts = append(p.parts, n.tiers())
 	}
 	for _, fragment := range r.emails {
-		all.Must = append(all.Must, b.emailFragment(fragment).best())
+		p.parts = append(p.parts, emailFragment(fragment))
 	}
-	all.Filter, all.Should = b.distinct(words), b.bonuses(words)
-	return query{Bool: &all}
-}
-
-func (b builder) number(n number) (t tiers) {
-	// Within Russia a number is dialled with 8 for +7, or with neither.
-	starts := []string{n.digits}
-	if !n.international {
-		starts = append(starts, "7"+n.digits)
-		if rest, ok := strings.CutPrefix(n.digits, "8"); ok {
-			starts = append(starts, "7"+rest)
-		}
-	}
-	t.add(scoreExact, b.phone.equal(starts...)...)
-	t.add(scorePhoneStart, b.phone.startWith(starts...)...)
-	const wholeNumber = len("79161234567")
-	if !n.international && len(n.digits) >= shortestInside && len(n.digits) < wholeNumber {
-		t.add(scorePhoneEnd, b.phone.contain(n.digits, "")...)
-		t.add(scorePhoneInside, b.phone.contain(n.digits, "*")...)
-	}
-	if n.unbroken {
-		t.add(scoreExact, b.spelling.equal(n.digits)...)
-		if len(n.digits) >= shortestInside {
-			t.add(scoreWordInsideMail, b.email.contain(n.digits, "*@*")...)
-		}
-	}
-	return t
+	return p
 }
 
 // emailFragment looks past the @ only if the fragment has one, or else every
 // colleague would match the company's domain.
-func (b builder) emailFragment(fragment string) (t tiers) {
-	t.add(scoreExact, b.email.equal(fragment)...)
-	t.add(scoreEmailStart, b.email.startWith(fragment)...)
-	rest := "*"
+func emailFragment(fragment string) (t tiers) {
+	t.add(scoreExact, emails.equal(fragment)...)
+	t.add(scoreEmailStart, emails.startWith(fragment)...)
+	inside := contains
 	if !strings.Contains(fragment, "@") {
-		t.add(scoreExact, b.email.startWith(fragment+"@")...)
-		rest = "*@*"
+		t.add(scoreExact, emails.startWith(fragment+"@")...)
+		inside = containsBeforeAt
 	}
 	if len(fragment) >= shortestInside && !isWholeAddress(fragment) {
-		t.add(scoreEmailInside, b.email.contain(fragment, rest)...)
+		t.add(scoreEmailInside, emails.have(inside, fragment)...)
 	}
 	return t
 }
@@ -156,14 +144,14 @@ func isWholeAddress(fragment string) bool {
 
 // wordInEmail lets a plain Latin word match the email. The middle of addresses
 // costs a walk through all of the company's, so only a lone word looks there.
-func (b builder) wordInEmail(t *tiers, word string, alone bool) {
+func wordInEmail(t *tiers, word string, alone bool) {
 	if alone || len(word) >= shortestInside {
-		t.add(scoreWordStartsMail, b.email.startWith(word)...)
+		t.add(scoreWordStartsMail, emails.startWith(word)...)
 	}
 	if alone {
-		t.add(scoreWordIsEmail, b.email.startWith(word+"@")...)
+		t.add(scoreWordIsEmail, emails.startWith(word+"@")...)
 	}
 	if alone && len(word) >= shortestInside {
-		t.add(scoreWordInsideMail, b.email.contain(word, "*@*")...)
+		t.add(scoreWordInsideMail, emails.have(containsBeforeAt, word)...)
 	}
 }

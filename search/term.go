@@ -6,8 +6,6 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"golang.org/x/text/unicode/norm"
-
 	"github.com/usersync/usersync/search/names"
 )
 
@@ -19,22 +17,42 @@ type reading struct {
 
 	retyped bool // as if typed in the other keyboard layout
 	typos   bool // looks enough like a name to be worth fuzzy matching
+
+	shortened bool     // leaves out a word that cannot be checked
+	needs     []lookup // what must hold for that to be allowed
 }
 
-// number is a run of digits, however it was spaced and bracketed.
-type number struct {
-	digits        string
-	international bool // began with a plus sign
-	unbroken      bool // typed as digits alone, so it may belong to an email or a name
+// term is all that is understood of what was typed or pasted.
+type term struct {
+	readings  []reading
+	fragments fragments
 }
 
 func (r reading) size() int { return len(r.words) + len(r.numbers) + len(r.emails) }
 
-// parseTerm returns the readings of a term: none if it has no letter or digit.
-func parseTerm(term string) ([]reading, error) {
-	tokens := strings.FieldsFunc(norm.NFKC.String(term), func(r rune) bool {
-		return unicode.IsSpace(r) || unicode.IsControl(r)
-	})
+// longestReading is the most words that must all fit. A longer term is found by its fragments alone.
+const longestReading = 8
+
+func parseTerm(text string) (term, error) {
+	tokens := tokenize(text)
+	if len(tokens) > MaxWords {
+		return term{}, invalid(CodeTooManyWords, "the search term has more than %d words", MaxWords)
+	}
+	bare := withoutLabels(tokens)
+	readings := readInEachLayout(bare)
+	if apart := splitAtCapitals(bare); len(apart) > len(bare) {
+		readings = append(readings, slices.DeleteFunc(readInEachLayout(apart), func(r reading) bool { return r.retyped })...)
+	}
+	for _, r := range readings {
+		if r.typos || !r.retyped {
+			readings = append(readings, r.shorter()...)
+		}
+	}
+	return term{slices.DeleteFunc(readings, func(r reading) bool { return r.size() > longestReading }), fragmentsOf(tokens)}, nil
+}
+
+// readInEachLayout returns no reading if the tokens have no letter or digit.
+func readInEachLayout(tokens []string) []reading {
 	typed := strings.Join(tokens, " ")
 	readings := readTokens(tokens)
 
@@ -45,8 +63,8 @@ func parseTerm(term string) ([]reading, error) {
 	for _, retype := range []func(string) string{toRussianLayout, toUSLayout} {
 		retyped := make([]string, len(tokens))
 		for i, token := range tokens {
-			// A word that would turn into punctuation was meant as typed.
-			if retyped[i] = retype(token); len(names.Words(retyped[i])) == 0 {
+			// A word that would turn into punctuation was meant as typed, and so was punctuation beside Cyrillic.
+			if retyped[i] = retype(token); len(names.Words(retyped[i])) == 0 || names.IsCyrillic(typed) && len(names.Words(token)) == 0 {
 				retyped[i] = token
 			}
 		}
@@ -65,15 +83,7 @@ func parseTerm(term string) ([]reading, error) {
 	for i := range asTyped {
 		readings[i].typos = typos || names.Oddness(typed) < 2*doubt
 	}
-
-	// Keys such as the comma split a word in one layout and not in the other,
-	// so a term is refused only if no reading of it is short enough.
-	found := len(readings)
-	readings = slices.DeleteFunc(readings, func(r reading) bool { return r.size() > MaxWords })
-	if found > 0 && len(readings) == 0 {
-		return nil, invalid(CodeTooManyWords, "the search term has more than %d words", MaxWords)
-	}
-	return readings, nil
+	return readings
 }
 
 func toRussianLayout(token string) string {
@@ -100,13 +110,14 @@ func readTokens(tokens []string) []reading {
 		fragment := strings.ToLower(strings.Trim(token, `<>()[],;:"'`))
 		switch {
 		case len(words) == 0:
+			inNumber = inNumber && !endsNumber(token)
 			continue
 		case strings.Contains(token, "@"):
 			asNames.emails = append(asNames.emails, strings.TrimPrefix(fragment, "mailto:"))
 			asEmails.emails = append(asEmails.emails, strings.TrimPrefix(fragment, "mailto:"))
 		case !strings.ContainsFunc(token, unicode.IsLetter) && strings.ContainsFunc(token, isDigit):
 			asNames.numbers = appendDigits(asNames.numbers, token, inNumber)
-			inNumber = true
+			inNumber = !endsNumber(token)
 			continue
 		default:
 			asNames.words = append(asNames.words, words...)
@@ -135,17 +146,6 @@ func readTokens(tokens []string) []reading {
 		readings = append(readings, asInitials)
 	}
 	return readings
-}
-
-// appendDigits starts a number with the token, or continues the last one.
-func appendDigits(numbers []number, token string, continues bool) []number {
-	digits := strings.Join(strings.FieldsFunc(token, func(r rune) bool { return !isDigit(r) }), "")
-	if !continues {
-		return append(numbers, number{digits, strings.Contains(token, "+"), digits == token})
-	}
-	last := &numbers[len(numbers)-1]
-	last.digits, last.unbroken = last.digits+digits, false
-	return numbers
 }
 
 // isAddressLike reports whether a token could be part of an email's local part

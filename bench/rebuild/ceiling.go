@@ -13,7 +13,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/usersync/usersync/events"
-	"github.com/usersync/usersync/sinks/elastic/document"
+	"github.com/usersync/usersync/tools/testenv"
 )
 
 const (
@@ -44,7 +44,7 @@ func (b *bulks) add(users []events.User) error {
 	var body []byte
 	for i, u := range users {
 		body = fmt.Appendf(body, `{"index":{"_id":"%s","routing":"%s","version":%d,"version_type":"external_gte"}}`+"\n", u.ID, u.CompanyID, u.Version)
-		body = append(document.Append(body, &users[i], time.Now()), '\n')
+		body = append(testenv.Profile().Append(body, &users[i], time.Now()), '\n')
 	}
 	b.bodies = append(b.bodies, io.NewSectionReader(b.File, b.size, int64(len(body))))
 	b.size += int64(len(body))
@@ -62,7 +62,7 @@ type ceiling struct {
 // run times up to limit bulks, from the creation of the index until they are searchable.
 func (c *ceiling) run(ctx context.Context, limit int) (step, error) {
 	started := time.Now()
-	if err := c.call(ctx, http.MethodPut, ceilingIndex, bytes.NewReader(document.IndexBody(c.shards))); err != nil {
+	if err := c.call(ctx, http.MethodPut, ceilingIndex, bytes.NewReader(testenv.Profile().IndexBody(c.shards))); err != nil {
 		return step{}, err
 	}
 	group, sending := errgroup.WithContext(ctx)

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/usersync/usersync/tools/stack"
+	"github.com/usersync/usersync/tools/testenv"
 )
 
 // product is the usersync binary, set to use the benchmark's services and nothing from the environment.
@@ -35,7 +36,7 @@ func (p product) run(ctx context.Context, args ...string) (ended, error) {
 	cmd.Stderr = os.Stderr
 	cmd.Env = []string{
 		"USERSYNC_KAFKA_BROKERS=" + strings.Join(p.services.Kafka.Brokers(), ","), "USERSYNC_CRM_DSN=" + p.dsn(), "USERSYNC_IDENTITY_DSN=" + p.dsn(),
-		"USERSYNC_ES_URLS=" + p.services.Search.URL(), "USERSYNC_ES_SHARDS=" + strconv.Itoa(p.shards),
+		"USERSYNC_ES_URLS=" + p.services.Search.URL(), "USERSYNC_ES_SHARDS=" + strconv.Itoa(p.shards), "USERSYNC_ES_PROFILE=" + string(testenv.Profile()),
 	}
 	started := time.Now()
 	stdout, err := cmd.Output()

@@ -56,6 +56,10 @@ var classes = []class{
 	{"mixed", func(c crowd, u *events.User) string {
 		return c.pick([]string{u.LastName + " " + u.Phone[8:], c.mistype(inLatin(u.LastName)) + " " + inLatin(u.FirstName)[:3]})
 	}},
+	{"pasted", func(c crowd, u *events.User) string {
+		name := u.FirstName + " " + u.LastName
+		return c.pick([]string{name + " <" + u.Email + ">", "С уважением, " + name + ", мастер участка, тел. " + u.Phone + " доб. 12", u.FirstName + u.LastName})
+	}},
 	{"none", func(c crowd, u *events.User) string {
 		stranger := c.person(u.CompanyID)
 		return c.pick([]string{stranger.LastName + " " + stranger.FirstName, stranger.Phone, stranger.Email})

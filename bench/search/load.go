@@ -76,13 +76,13 @@ func (b *bench) warmIndexing(ctx context.Context, contenders ...*contender) erro
 	return nil
 }
 
-// loadIndex returns the engine's CPU for one document, in microseconds. It
-// waits for merges but forces none: a live index has many segments too.
-func (b *bench) loadIndex(ctx context.Context, c *contender) (float64, error) {
+// loadIndex waits for merges but forces none: a live index has many segments too.
+func (b *bench) loadIndex(ctx context.Context, c *contender) (loading, error) {
 	log.Printf("writing %d users to the index %s", b.Documents, c.index.Name)
 	if err := c.index.Create(ctx, c.mapping); err != nil {
-		return 0, err
+		return loading{}, err
 	}
+	start := time.Now()
 	cpu, err := b.engineCPU(func() error {
 		if err := b.eachBatch(func(users []events.User) error { return c.index.Write(ctx, users) }); err != nil {
 			return err
@@ -90,23 +90,34 @@ func (b *bench) loadIndex(ctx context.Context, c *contender) (float64, error) {
 		if err := c.index.Refresh(ctx); err != nil {
 			return err
 		}
-		return waitForMerges(ctx, c.index)
+		_, err := settledSize(ctx, c.index)
+		return err
 	})
-	return float64(cpu.Microseconds()) / float64(b.Documents), errors.Join(err, c.index.Refresh(ctx)) // to search the merged segments
+	took, n := time.Since(start), float64(b.Documents)
+	// These put the merged segments in place of the old ones, for searches and on disk.
+	refreshErr := c.index.Refresh(ctx)
+	_, flushErr := searchtest.Call[struct{}](ctx, c.index.Transport, esapi.IndicesFlushRequest{Index: []string{c.index.Name}})
+	size, sizeErr := settledSize(ctx, c.index)
+	return loading{c.index.Name, n / took.Seconds(), float64(cpu.Microseconds()) / n, size / n}, errors.Join(err, refreshErr, flushErr, sizeErr)
 }
 
-func waitForMerges(ctx context.Context, index searchtest.Index) error {
+// settledSize waits until no merge is under way.
+func settledSize(ctx context.Context, index searchtest.Index) (bytes float64, _ error) {
 	type stats struct {
 		All struct {
-			Total struct{ Merges struct{ Current int } }
+			Total struct {
+				Merges struct{ Current int }
+				Store  struct {
+					Bytes float64 `json:"size_in_bytes"`
+				}
+			}
 		} `json:"_all"`
 	}
-	_, err := backoff.Retry(ctx, func() (stats, error) {
-		s, err := searchtest.Call[stats](ctx, index.Transport, esapi.IndicesStatsRequest{Index: []string{index.Name}, Metric: []string{"merge"}})
+	return backoff.Retry(ctx, func() (float64, error) {
+		s, err := searchtest.Call[stats](ctx, index.Transport, esapi.IndicesStatsRequest{Index: []string{index.Name}, Metric: []string{"merge", "store"}})
 		if err == nil && s.All.Total.Merges.Current > 0 {
 			err = errors.New("the engine is still merging")
 		}
-		return s, err
+		return s.All.Total.Store.Bytes, err
 	}, backoff.WithBackOff(backoff.NewConstantBackOff(time.Second)))
-	return err
 }

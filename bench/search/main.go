@@ -92,43 +92,42 @@ func run(ctx context.Context, opts options) (err error) {
 	if err != nil {
 		return err
 	}
-	ours := &contender{
-		index:    searchtest.Index{Transport: transport, Name: "usersync", Append: document.Append},
-		mapping:  document.IndexBody(opts.Shards),
-		searcher: search.New(transport, "usersync", searchtest.Source(b.pool, searchtest.Table)),
+	var all []*contender
+	for _, profile := range []document.Profile{document.Full, document.Lean} {
+		all = append(all, &contender{
+			index:    searchtest.Index{Transport: transport, Name: string(profile), Append: profile.Append},
+			mapping:  profile.IndexBody(opts.Shards),
+			searcher: search.New(transport, string(profile), searchtest.Source(b.pool, searchtest.Table)),
+		})
 	}
-	theirs := &contender{
-		index:   searchtest.Index{Transport: transport, Name: "literal", Append: appendLiteral},
-		mapping: fmt.Appendf(nil, literalMapping, opts.Shards),
-	}
-	theirs.searcher = literal{theirs.index, b.pool, b.company}
+	plain := searchtest.Index{Transport: transport, Name: "multi_match", Append: appendLiteral}
+	all = append(all, &contender{index: plain, mapping: fmt.Appendf(nil, literalMapping, opts.Shards), searcher: literal{plain, b.pool, b.company}})
 
 	result := report{Options: opts}
 	if err := b.loadSource(ctx); err != nil {
 		return err
 	}
-	for _, c := range []*contender{ours, theirs} {
+	if err := b.warmIndexing(ctx, all...); err != nil {
+		return err
+	}
+	for _, c := range all {
 		server, err := b.serve(ctx, c)
 		if err != nil {
 			return err
 		}
 		defer server.Close()
-	}
-	if err := b.warmIndexing(ctx, ours, theirs); err != nil {
-		return err
-	}
-	if result.IndexingMicros.Usersync, err = b.loadIndex(ctx, ours); err != nil {
-		return err
-	}
-	if result.IndexingMicros.MultiMatch, err = b.loadIndex(ctx, theirs); err != nil {
-		return err
+		loaded, err := b.loadIndex(ctx, c)
+		if err != nil {
+			return err
+		}
+		result.Indices = append(result.Indices, loaded)
 	}
 	log.Print("warming up")
-	if _, err := b.compare(ctx, newCrowd(2), opts.Warmup, ours, theirs); err != nil {
+	if _, err := b.compare(ctx, newCrowd(2), opts.Warmup, all); err != nil {
 		return err
 	}
 	log.Print("measuring")
-	if result.Rows, err = b.compare(ctx, newCrowd(3), opts.Queries, ours, theirs); err != nil {
+	if result.Rows, err = b.compare(ctx, newCrowd(3), opts.Queries, all); err != nil {
 		return err
 	}
 	return publish(result)
@@ -152,12 +151,12 @@ func (b *bench) serve(ctx context.Context, c *contender) (*httptest.Server, erro
 	return server, nil
 }
 
-// compare puts the same questions to both contenders, class by class.
-func (b *bench) compare(ctx context.Context, c crowd, queries int, ours, theirs *contender) (rows []row, err error) {
+// compare puts the same questions to every contender, class by class.
+func (b *bench) compare(ctx context.Context, c crowd, queries int, all []*contender) (rows []row, err error) {
 	if queries == 0 {
 		return nil, nil
 	}
-	var totals [2]sample
+	totals := make([]sample, len(all))
 	for _, class := range classes {
 		var questions []question
 		for tries := 0; len(questions) < queries; tries++ {
@@ -168,16 +167,16 @@ func (b *bench) compare(ctx context.Context, c crowd, queries int, ours, theirs 
 				return nil, fmt.Errorf("nobody suits the class %s: raise --company", class.name)
 			}
 		}
-		var samples [2]sample
-		for i, asked := range []*contender{ours, theirs} {
+		samples := make([]sample, len(all))
+		for i, asked := range all {
 			if samples[i].cpu, err = b.engineCPU(func() error { return samples[i].ask(ctx, asked, questions) }); err != nil {
 				return nil, err
 			}
 			totals[i].add(samples[i])
 		}
-		rows = append(rows, row{class.name, queries, samples[0].figures(), samples[1].figures()})
+		rows = append(rows, row{class.name, queries, figuresOf(samples)})
 	}
-	return append(rows, row{"all", queries * len(classes), totals[0].figures(), totals[1].figures()}), nil
+	return append(rows, row{"all", queries * len(classes), figuresOf(totals)}), nil
 }
 
 // engineCPU returns the CPU time that the engine's process used during work.
@@ -207,7 +206,7 @@ func publish(result report) error {
 	} else {
 		_, err = os.Stdout.Write(encoded)
 	}
-	if failed := result.Rows[len(result.Rows)-1].Usersync.Failed; err == nil && failed > 0 {
+	if failed := result.Rows[len(result.Rows)-1].Figures[0].Failed; err == nil && failed > 0 {
 		return fmt.Errorf("%d of usersync's searches failed, so its figures do not count", failed)
 	}
 	return err

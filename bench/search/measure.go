@@ -82,37 +82,54 @@ func (s *sample) figures() figures {
 	return figures{percentile(0.5), percentile(0.99), ms(s.cpu) / n, s.found, s.failed}
 }
 
+func figuresOf(samples []sample) (all []figures) {
+	for i := range samples {
+		all = append(all, samples[i].figures())
+	}
+	return all
+}
+
 type row struct {
-	Class      string  `json:"class"`
-	Queries    int     `json:"queries"`
-	Usersync   figures `json:"usersync"`
-	MultiMatch figures `json:"multiMatch"`
+	Class   string `json:"class"`
+	Queries int    `json:"queries"`
+	// Figures are in the order of the report's indices.
+	Figures []figures `json:"figures"`
+}
+
+// loading is what it took to fill an index, merges included.
+type loading struct {
+	Name      string  `json:"name"`
+	Rate      float64 `json:"documentsPerSecond"`
+	EngineCPU float64 `json:"engineCpuMicros"` // a document
+	Bytes     float64 `json:"bytes"`           // a document
 }
 
 type report struct {
-	Options options `json:"options"`
-	// The engine's CPU for one document, merges included.
-	IndexingMicros struct {
-		Usersync   float64 `json:"usersync"`
-		MultiMatch float64 `json:"multiMatch"`
-	} `json:"indexingEngineCpuMicros"`
-	Rows []row `json:"classes"`
+	Options options   `json:"options"`
+	Indices []loading `json:"indices"`
+	Rows    []row     `json:"classes"`
 }
 
 func (r report) writeTable(w io.Writer) error {
 	var text strings.Builder
-	text.WriteString("\t\tusersync\t\t\t\t\tmulti_match\t\t\t\t\t\nclass\tqueries\t")
-	text.WriteString("p50 ms\tp99 ms\tCPU ms\tfound\tfailed\tp50 ms\tp99 ms\tCPU ms\tfound\tfailed\t\n")
+	text.WriteString("\t\t")
+	for _, index := range r.Indices {
+		text.WriteString(index.Name + "\t\t\t\t\t")
+	}
+	text.WriteString("\nclass\tqueries\t" + strings.Repeat("p50 ms\tp99 ms\tCPU ms\tfound\tfailed\t", len(r.Indices)) + "\n")
 	for _, row := range r.Rows {
 		fmt.Fprintf(&text, "%s\t%d\t", row.Class, row.Queries)
-		for _, f := range []figures{row.Usersync, row.MultiMatch} {
+		for _, f := range row.Figures {
 			fmt.Fprintf(&text, "%.1f\t%.1f\t%.1f\t%d\t%d\t", f.P50, f.P99, f.EngineCPU, f.Found, f.Failed)
 		}
 		text.WriteString("\n")
 	}
+	fmt.Fprintf(&text, "\n%d documents, %d of them in the searched company.\nindex\tdocuments/s\tengine CPU µs\tbytes\t\n", r.Options.Documents, r.Options.Company)
+	for _, index := range r.Indices {
+		fmt.Fprintf(&text, "%s\t%.0f\t%.0f\t%.0f\t\n", index.Name, index.Rate, index.EngineCPU, index.Bytes)
+	}
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', tabwriter.AlignRight)
-	if _, err := fmt.Fprintf(table, "%s\n%d documents, %d of them in the searched company. Engine CPU to index one: usersync %.0f µs, literal mapping %.0f µs.\n",
-		text.String(), r.Options.Documents, r.Options.Company, r.IndexingMicros.Usersync, r.IndexingMicros.MultiMatch); err != nil {
+	if _, err := io.WriteString(table, text.String()); err != nil {
 		return err
 	}
 	return table.Flush()

@@ -37,6 +37,7 @@ type finding struct {
 	Remedy string `json:"remedy,omitempty"`
 	// NotChecked says why there was nothing to look at.
 	NotChecked string `json:"notChecked,omitempty"`
+	Advice     string `json:"advice,omitempty"`
 }
 
 type examination struct {
@@ -53,6 +54,10 @@ func (e *examination) check(ctx context.Context, name string, run job) bool {
 	}
 	if unchecked, ok := errors.AsType[remedy.NotChecked](err); ok {
 		e.Checks = append(e.Checks, finding{Check: name, OK: true, NotChecked: string(unchecked)})
+		return true
+	}
+	if advice, ok := errors.AsType[remedy.Advice](err); ok {
+		e.Checks = append(e.Checks, finding{Check: name, OK: true, Advice: string(advice)})
 		return true
 	}
 	e.Checks, e.OK = append(e.Checks, failures(name, unjoin(err)...)...), false
@@ -85,6 +90,9 @@ func printFindings(t *table, findings []finding) {
 		switch {
 		case f.NotChecked != "":
 			t.row("-", f.Check+": not checked, since "+f.NotChecked)
+		case f.Advice != "":
+			t.row("ok", f.Check)
+			t.row("", "note:   "+f.Advice)
 		case f.OK:
 			t.row("ok", f.Check)
 		default:

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"fmt"
 	"log/slog"
 	"os"
 	"path/filepath"
@@ -19,8 +18,6 @@ import (
 	"github.com/usersync/usersync/internal/pause"
 	"github.com/usersync/usersync/internal/telemetry"
 	"github.com/usersync/usersync/processors"
-	"github.com/usersync/usersync/search"
-	"github.com/usersync/usersync/search/httpapi"
 	"github.com/usersync/usersync/sinks"
 	"github.com/usersync/usersync/topology"
 )
@@ -43,16 +40,6 @@ type runCmd struct {
 
 	projectionSettings
 	identitySettings
-}
-
-type apiSettings struct {
-	APIAddr          string `group:"Search API" env:"USERSYNC_API_ADDR" default:"127.0.0.1:8080" help:"Address to serve on, given a JWKS URL or a secret."`
-	APIJWKSURL       string `group:"Search API" name:"api-jwks-url" env:"USERSYNC_API_JWKS_URL" placeholder:"URL" help:"Keys that sign the tokens."`
-	APIJWTSecret     string `group:"Search API" name:"api-jwt-secret" env:"USERSYNC_API_JWT_SECRET" help:"HS256 secret, instead of a JWKS URL."`
-	APIJWTSecretFile string `group:"Search API" name:"api-jwt-secret-file" env:"USERSYNC_API_JWT_SECRET_FILE" placeholder:"PATH" help:"File that holds it."`
-	APIJWTIssuer     string `group:"Search API" name:"api-jwt-issuer" env:"USERSYNC_API_JWT_ISSUER" help:"Issuer to require."`
-	APIJWTAudience   string `group:"Search API" name:"api-jwt-audience" env:"USERSYNC_API_JWT_AUDIENCE" help:"Audience to require."`
-	APIConcurrency   int    `group:"Search API" env:"USERSYNC_API_CONCURRENCY" default:"8" help:"Searches at once. One that waits half a second for its turn gets 429."`
 }
 
 func (*runCmd) Help() string {
@@ -198,30 +185,4 @@ func (c *runCmd) topologySettings(p *problems, registry prometheus.Registerer) t
 		SessionTimeout: c.SessionTimeout, WriteTimeout: c.WriteTimeout, Backoff: sinks.Backoff{Min: c.BackoffMin, Max: c.BackoffMax},
 		Log: c.logger(p), Registry: registry,
 	}
-}
-
-// apiJobs returns the search API's server, or nothing where no token could be checked.
-func (c *runCmd) apiJobs(ctx context.Context, p *problems, log *slog.Logger, registry prometheus.Registerer) []job {
-	config := httpapi.Config{
-		JWKSURL: c.APIJWKSURL, JWTSecret: p.secret("API_JWT_SECRET", c.APIJWTSecret, c.APIJWTSecretFile),
-		Issuer: c.APIJWTIssuer, Audience: c.APIJWTAudience, Concurrency: c.APIConcurrency, Logger: log, Registerer: registry,
-	}
-	switch {
-	case config.JWKSURL+config.JWTSecret == "":
-		return nil
-	case config.JWKSURL != "" && config.JWTSecret != "":
-		p.add("API_JWKS_URL", "and %sAPI_JWT_SECRET are both set: keep one", envPrefix)
-	case config.JWTSecret != "" && len(config.JWTSecret) < httpapi.MinSecretLength:
-		p.add("API_JWT_SECRET", "is too short for HS256: give at least %d bytes", httpapi.MinSecretLength)
-	}
-	positive(p, "API_CONCURRENCY", c.APIConcurrency)
-	checkAddr(p, "API_ADDR", c.APIAddr)
-	searcher := search.New(c.transport(p), c.ESAlias, c.users(ctx, p, &c.eventSettings))
-	return []job{func(ctx context.Context) error {
-		handler, err := httpapi.New(ctx, searcher, config)
-		if err != nil {
-			return fmt.Errorf("search API: %w", err)
-		}
-		return serve(log, "API_ADDR", c.APIAddr, handler)(ctx)
-	}}
 }

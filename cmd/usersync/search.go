@@ -11,13 +11,14 @@ import (
 )
 
 type searchCmd struct {
-	Company uuid.UUID `required:"" placeholder:"ID" help:"Company to search in."`
-	Term    []string  `arg:"" optional:"" help:"A name, phone or email, however typed. Without one, the company is listed."`
-	Type    string    `help:"Only users of this type."`
-	Status  string    `help:"Only users of this status."`
-	Limit   int       `default:"20" help:"Results on a page."`
-	Cursor  string    `help:"Where the previous page ended."`
-	Unmask  bool      `help:"Show phones and emails in full."`
+	Company uuid.UUID    `required:"" placeholder:"ID" help:"Company to search in."`
+	Term    []string     `arg:"" optional:"" help:"A name, phone or email, however typed. Without one, the company is listed."`
+	Type    []string     `help:"Only users of these types."`
+	Status  []string     `help:"Only users of these statuses."`
+	Sort    search.Order `default:"score" help:"score or name."`
+	Limit   int          `default:"20" help:"Results on a page."`
+	Cursor  string       `help:"Where the previous page ended."`
+	Unmask  bool         `help:"Show phones and emails in full."`
 	output
 	eventSettings
 	identitySettings
@@ -40,7 +41,7 @@ func (c *searchCmd) Run(ctx context.Context, p *problems) error {
 	scope, err := search.Actor{Platform: true, CanView: true, CanManage: c.Unmask}.Authorize(c.Company)
 	var page search.Page
 	if err == nil {
-		page, err = searcher.Search(ctx, scope, search.Request{Term: strings.Join(c.Term, " "), Type: c.Type, Status: c.Status, Limit: c.Limit, Cursor: c.Cursor})
+		page, err = searcher.Search(ctx, scope, search.Request{Term: strings.Join(c.Term, " "), Types: c.Type, Statuses: c.Status, Sort: c.Sort, Limit: c.Limit, Cursor: c.Cursor})
 	}
 	if refusal, ok := errors.AsType[*search.Error](err); ok && refusal.Kind == search.Invalid {
 		p.addLine(refusal.Message)
@@ -57,13 +58,16 @@ func (c *searchCmd) Run(ctx context.Context, p *problems) error {
 		t.row("USER", "NAME", "PHONE", "EMAIL", "TYPE", "STATUS", "SCORE")
 		for _, item := range page.Items {
 			score := fmt.Sprintf("%.1f", item.Score)
+			if item.Guess {
+				score += " (guess)"
+			}
 			if item.Stale {
 				score += " (stale)"
 			}
 			t.row(item.UserID, fullName(item), orEmpty(item.PhoneNumber), orEmpty(item.Email), item.Type, item.Status, score)
 		}
 		if page.NextCursor != nil {
-			t.line("More: --cursor %s", *page.NextCursor)
+			t.line("%d in all. More: --cursor %s", page.Total, *page.NextCursor)
 		}
 	})
 }

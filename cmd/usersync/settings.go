@@ -21,6 +21,7 @@ import (
 	"github.com/usersync/usersync/internal/postgres"
 	"github.com/usersync/usersync/sinks/crm"
 	"github.com/usersync/usersync/sinks/elastic"
+	"github.com/usersync/usersync/sinks/elastic/document"
 	"github.com/usersync/usersync/topology"
 )
 
@@ -163,6 +164,7 @@ type engineSettings struct {
 	ESAlias        string   `group:"Search engine" env:"USERSYNC_ES_ALIAS" default:"identity-users" help:"Alias of the index."`
 	ESShards       int      `group:"Search engine" env:"USERSYNC_ES_SHARDS" default:"1" help:"Shards of an index that migrate or rebuild creates."`
 	ESReplicas     string   `group:"Search engine" env:"USERSYNC_ES_REPLICAS" default:"0-1" help:"Its replicas: a number, or a range within which they follow the number of nodes."`
+	ESProfile      string   `group:"Search engine" env:"USERSYNC_ES_PROFILE" default:"full" help:"Its profile: full has the specification's analyzers, lean only what usersync's own search reads."`
 	ESCAFile       string   `group:"Search engine" name:"es-ca-file" env:"USERSYNC_ES_CA_FILE" placeholder:"PATH" help:"PEM file of the CAs to trust instead of the system's."`
 	ESUsername     string   `group:"Search engine" env:"USERSYNC_ES_USERNAME" help:"User for basic authentication."`
 	ESPassword     string   `group:"Search engine" env:"USERSYNC_ES_PASSWORD" help:"Its password."`
@@ -215,7 +217,8 @@ func (s *engineSettings) index(p *problems, source elastic.Source) *elastic.Sink
 		p.add("ES_REPLICAS", "is %q: give a number, or a range such as 0-2 or 1-all", s.ESReplicas)
 	}
 	index := elastic.New(s.transport(p), s.ESAlias, source)
-	index.Replicas = s.ESReplicas
+	index.Replicas, index.Profile = s.ESReplicas, document.Profile(strings.ToLower(s.ESProfile))
+	p.oneOf("ES_PROFILE", string(index.Profile), string(document.Full), string(document.Lean))
 	return index
 }
 

@@ -7,8 +7,12 @@ import (
 	"net/http"
 	"strings"
 	"time"
+	"uuid"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/usersync/usersync/search/names"
+	"github.com/usersync/usersync/sinks/elastic/document"
 )
 
 var client = &http.Client{Timeout: time.Minute}
@@ -88,6 +92,12 @@ func (r *Rig) Matches(userID, field, word string) bool {
 	return len(r.Search(fmt.Sprintf(`{"bool":{"filter":[{"ids":{"values":[%q]}},{"match":{%q:%q}}]}}`, userID, field, word))) > 0
 }
 
+// HasKey reports whether the user's document has a key, as it does in every profile.
+func (r *Rig) HasKey(u User, kind document.Kind, value string) bool {
+	r.T.Helper()
+	return r.Matches(u.ID, document.KeysField, document.KeyPrefix(uuid.MustParse(u.Company), kind)+value)
+}
+
 // RequireDoc requires that the index has exactly the snapshot's document, or none for a user in no company.
 func (r *Rig) RequireDoc(u User) {
 	r.T.Helper()
@@ -100,7 +110,9 @@ func (r *Rig) RequireDoc(u User) {
 	doc := docs[0]
 	require.Equal(r.T, []string{u.Company, u.Company, u.Status}, []string{doc.Routing, doc.Source.CompanyID, doc.Source.Status})
 	require.Equal(r.T, u.Version, doc.Version)
-	require.True(r.T, r.Matches(u.ID, "LastName", u.Last), "the document has the surname")
+	for _, word := range names.Words(u.Last) {
+		require.True(r.T, r.HasKey(u, document.Spelling, word), "the document has the surname")
+	}
 }
 
 // Plant writes a copy of the user's document behind usersync's back, unrefreshed.

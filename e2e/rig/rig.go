@@ -59,7 +59,7 @@ func Bare(t testing.TB, overrides ...Env) *Rig {
 	name := testenv.Name(t)
 	r := &Rig{T: t, Topic: name + ".users", CRMGroup: name + "-crm", SearchGroup: name + "-search", Alias: name}
 	r.Env = Env{
-		"KAFKA_TOPIC": r.Topic, "CRM_GROUP": r.CRMGroup, "SEARCH_GROUP": r.SearchGroup, "ES_ALIAS": r.Alias, "ES_SHARDS": "3",
+		"KAFKA_TOPIC": r.Topic, "CRM_GROUP": r.CRMGroup, "SEARCH_GROUP": r.SearchGroup, "ES_ALIAS": r.Alias, "ES_SHARDS": "3", "ES_PROFILE": string(testenv.Profile()),
 		"BACKOFF_MIN": "50ms", "BACKOFF_MAX": "500ms", "SWEEP_INTERVAL": "200ms", "SESSION_TIMEOUT": "6s",
 		// Most tests send events that the source does not have, or plant drift for a command to find.
 		"RECONCILE_INTERVAL": "0",

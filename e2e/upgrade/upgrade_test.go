@@ -115,6 +115,8 @@ func TestTodaysBuildRunsBesideTheReleasedOneAndTakesOverAllThatItStored(t *testi
 	})
 	require.Equal(t, "Правленая", r.Card(edited).Last)
 	r.RequireCard(relinked, waiting)
+	require.Contains(t, r.MustRun("search", "--company", home, "отказов"), refused.ID)
+	require.Contains(t, r.MustRun("doctor", "--only", "search"), "`usersync rebuild` would")
 	r.MustRun("resync", waiting.ID)
 	r.MustRun("verify", "--grace=0s")
 }

@@ -53,7 +53,7 @@ func (s *Users) bind(ctx context.Context) (*statements, error) {
 	all := "select " + strings.Join(columns, ", ") + from
 	return &statements{
 		byID:      all + "where " + id + " = any($1::uuid[])",
-		inCompany: all + "where " + id + " = any($1::uuid[]) and " + company + " = $2::uuid",
+		inCompany: all + "where " + id + " = any($1::uuid[]) and " + company + " = coalesce(nullif($2::uuid, '" + uuid.Nil().String() + "'), " + company + ")",
 		after:     all + "where " + id + " > $1::uuid order by " + id + " limit $2::int",
 		count:     "select count(*)" + from,
 		enums:     "select distinct " + text("type") + ", " + text("status") + from + "limit 1000",
@@ -71,12 +71,13 @@ func (s *Users) ByID(ctx context.Context, ids []uuid.UUID) (map[uuid.UUID]events
 	})
 }
 
-// InCompany returns those of the users who are in the company, as the table spells them.
+// InCompany returns those of the users who are in the company, or in any if it is uuid.Nil(), as the table spells them.
 func (s *Users) InCompany(ctx context.Context, company uuid.UUID, ids []uuid.UUID) (map[uuid.UUID]events.User, error) {
 	byID := make(map[uuid.UUID]events.User, len(ids))
 	return byID, s.read(ctx, func(sql *statements) string { return sql.inCompany }, []any{postgres.IDs(ids), company.String()}, func(u *events.User) {
-		u.Status = events.KnownStatus(u.Status)
-		byID[u.ID] = *u
+		if u.Status = events.KnownStatus(u.Status); u.CompanyID != uuid.Nil() {
+			byID[u.ID] = *u
+		}
 	})
 }
 

@@ -35,3 +35,8 @@ func Has(err error) bool {
 type NotChecked string
 
 func (n NotChecked) Error() string { return string(n) }
+
+// Advice is what a check that has passed suggests. It is no failure.
+type Advice string
+
+func (a Advice) Error() string { return string(a) }

@@ -7,15 +7,13 @@ import (
 	_ "embed" // for the OpenAPI file
 	"encoding/json"
 	"errors"
-	"fmt"
 	"log/slog"
 	"net/http"
-	"net/url"
-	"strconv"
 	"time"
 	"uuid"
 
 	"github.com/prometheus/client_golang/prometheus"
+	"github.com/rs/cors"
 	"golang.org/x/sync/semaphore"
 
 	"github.com/usersync/usersync/search"
@@ -35,6 +33,13 @@ type Config struct {
 	JWTSecret string // the key for HS256 tokens, at least MinSecretLength bytes
 	Issuer    string // checked unless empty
 	Audience  string // checked unless empty
+
+	Leeway time.Duration // how far the issuer's clock may be off
+
+	// The names of the claims; those of Claims if empty.
+	PermissionsClaim, ScopeClaim, CompanyClaim string
+
+	Origins []string // whose pages may call the API; none by default
 
 	Concurrency int                   // searches at once; DefaultConcurrency if zero
 	Timeout     time.Duration         // for one search; 5 s if zero
@@ -68,11 +73,18 @@ func New(ctx context.Context, searcher Searcher, cfg Config) (http.Handler, erro
 	a := &api{searcher, verifier, newMetrics(cfg.Registerer), cmp.Or(cfg.Timeout, 5*time.Second), cfg.Logger, semaphore.NewWeighted(int64(cmp.Or(cfg.Concurrency, DefaultConcurrency)))}
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /v1/companies/{companyId}/users", a.serveUsers)
+	mux.HandleFunc("GET /v1/users", a.serveUsers)
 	mux.HandleFunc("GET /openapi.yaml", func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Type", "application/yaml")
 		_, _ = w.Write(openAPI) // a failed write means that the caller has gone
 	})
-	return mux, nil
+	if len(cfg.Origins) == 0 { // to the library that means every origin
+		return mux, nil
+	}
+	return cors.New(cors.Options{
+		AllowedOrigins: cfg.Origins, AllowedMethods: []string{http.MethodGet}, MaxAge: 600, ExposedHeaders: []string{"Retry-After"},
+		AllowedHeaders: []string{"Authorization", "Content-Type", "X-Requested-With", "Traceparent", "Tracestate"},
+	}).Handler(mux), nil
 }
 
 // serveUsers logs failures of the service only, and never the URL, which holds the term.
@@ -102,15 +114,7 @@ func (a *api) serveUsers(w http.ResponseWriter, r *http.Request) {
 }
 
 func (a *api) findUsers(r *http.Request) (search.Page, error) {
-	actor, err := a.verifier.actor(r)
-	if err != nil {
-		return search.Page{}, err
-	}
-	company, err := uuid.Parse(r.PathValue("companyId"))
-	if err != nil {
-		return search.Page{}, &problem{http.StatusBadRequest, search.CodeInvalidCompany, "companyId must be a UUID"}
-	}
-	scope, err := actor.Authorize(company)
+	scope, err := a.authorize(r)
 	if err != nil {
 		return search.Page{}, err
 	}
@@ -129,30 +133,19 @@ func (a *api) findUsers(r *http.Request) (search.Page, error) {
 	return a.searcher.Search(ctx, scope, req)
 }
 
-// parseQuery refuses what it cannot read. To drop a broken searchTerm, as
-// URL.Query does, would list the whole company instead.
-func parseQuery(raw string) (search.Request, error) {
-	const code = "invalid_query"
-	values, err := url.ParseQuery(raw)
+func (a *api) authorize(r *http.Request) (search.Scope, error) {
+	actor, err := a.verifier.actor(r)
 	if err != nil {
-		return search.Request{}, &problem{http.StatusBadRequest, code, "the query string is not percent-encoded correctly"}
+		return search.Scope{}, err
 	}
-	var req search.Request
-	var limit string
-	for name, into := range map[string]*string{
-		"searchTerm": &req.Term, "type": &req.Type, "status": &req.Status, "limit": &limit, "cursor": &req.Cursor,
-	} {
-		if len(values[name]) > 1 {
-			return search.Request{}, &problem{http.StatusBadRequest, code, name + " is given more than once"}
-		}
-		*into = values.Get(name)
+	if r.PathValue("companyId") == "" {
+		return actor.AuthorizeEverywhere()
 	}
-	if limit != "" {
-		if req.Limit, err = strconv.Atoi(limit); err != nil || req.Limit == 0 {
-			return search.Request{}, &problem{http.StatusBadRequest, search.CodeInvalidLimit, fmt.Sprintf("limit must be a whole number from 1 to %d", search.MaxLimit)}
-		}
+	company, err := uuid.Parse(r.PathValue("companyId"))
+	if err != nil {
+		return search.Scope{}, &problem{http.StatusBadRequest, search.CodeInvalidCompany, "companyId must be a UUID"}
 	}
-	return req, nil
+	return actor.Authorize(company)
 }
 
 // problem is an answer other than 200.

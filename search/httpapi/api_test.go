@@ -25,9 +25,10 @@ func TestMasksFollowThePermission(t *testing.T) {
 	claims := member(ours)
 	masked := s.get(t, sign(t, claims), ours.String(), term("Щукина"))
 	require.Len(t, masked.Items, 1)
-	assert.JSONEq(t, fmt.Sprintf(`{"nextCursor": null, "items": [{"userId": "%s", "score": 101.5,
+	assert.JSONEq(t, fmt.Sprintf(`{"nextCursor": null, "total": 1, "items": [{"userId": "%s", "score": 101.5,
 		"firstName": "Юлия", "middleName": null, "lastName": "Щукина", "phoneNumber": "+7***4567", "email": "y***@example.com",
-		"type": "Agent", "status": "Active", "stale": false}]}`, masked.Items[0].UserID), masked.body)
+		"type": "Agent", "status": "Active", "stale": false, "guess": false,
+		"matched": [{"field": "lastName", "ranges": [{"start": 0, "end": 6}]}]}]}`, masked.Items[0].UserID), masked.body)
 	assert.Equal(t, "no-store", masked.header.Get("Cache-Control"))
 
 	claims["permissions"] = []string{httpapi.PermissionView, httpapi.PermissionManage}
@@ -43,9 +44,9 @@ func TestUserJustChangedInTheSourceIsStaleOrGone(t *testing.T) {
 	f.Exec(t, "UPDATE identity.users SET version = 2")
 	assert.Contains(t, ask().body, `"stale":true`)
 	f.Exec(t, "UPDATE identity.users SET status = 'Blocked'")
-	assert.JSONEq(t, `{"items": [], "nextCursor": null}`, ask().body)
+	assert.JSONEq(t, `{"items": [], "total": 0, "nextCursor": null}`, ask().body)
 	f.Exec(t, "UPDATE identity.users SET status = 'Active', company_id = $1", theirs)
-	assert.JSONEq(t, `{"items": [], "nextCursor": null}`, ask().body)
+	assert.JSONEq(t, `{"items": [], "total": 0, "nextCursor": null}`, ask().body)
 
 	assert.Empty(t, s.log.String())
 	assert.NoError(t, testutil.GatherAndCompare(s.registry, strings.NewReader(`
@@ -75,8 +76,9 @@ func TestBadRequestsNameTheirCause(t *testing.T) {
 	assert.NotEqual(t, first.Items[0].UserID, second.Items[0].UserID)
 
 	for query, code := range map[string]string{
-		term(strings.Repeat("я", 257)): "search_term_too_long", term("а б в г д е ж з и"): "too_many_words",
-		"searchTerm=%ff": "invalid_search_term", "searchTerm=%zz": "invalid_query", "status=Active&status=Invited": "invalid_query",
+		term(strings.Repeat("я", 1001)): "search_term_too_long", term(strings.Repeat("я ", 121)): "too_many_words",
+		"searchTerm=%ff": "invalid_search_term", "searchTerm=%zz": "invalid_query", "limit=1&LIMIT=2": "invalid_query", "q=Щукина": "invalid_query",
+		"sort=age": "invalid_sort", strings.Repeat("type=a&", 21): "invalid_type", cursor + "&sort=name": "invalid_cursor",
 		"limit=0": "invalid_limit", "limit=-1": "invalid_limit", "limit=101": "invalid_limit", "limit=ten": "invalid_limit",
 		"status=Asleep": "invalid_status", "type=%00": "invalid_type",
 		"cursor=!": "invalid_cursor", "cursor=AAAA": "invalid_cursor", cursor + "&" + term("Белов"): "invalid_cursor",
@@ -155,7 +157,7 @@ func TestOpenAPIFileStatesTheHandlersParametersAndLimits(t *testing.T) {
 	spec, err := openapi3.NewLoader().LoadFromData(served)
 	require.NoError(t, err)
 	require.NoError(t, spec.Validate(t.Context()))
-	assert.ElementsMatch(t, []string{usersPath, "/openapi.yaml"}, spec.Paths.InMatchingOrder())
+	assert.ElementsMatch(t, []string{usersPath, everyonePath, "/openapi.yaml"}, spec.Paths.InMatchingOrder())
 
 	var documented []string
 	for _, parameter := range spec.Paths.Value(usersPath).Get.Parameters {
@@ -164,6 +166,9 @@ func TestOpenAPIFileStatesTheHandlersParametersAndLimits(t *testing.T) {
 			continue
 		}
 		documented = append(documented, name)
+		if schema.Items != nil {
+			schema = schema.Items.Value
+		}
 		expect := func(status int, value string) {
 			assert.Equal(t, status, s.get(t, token, ours.String(), name+"="+value).status, "%s=%s", name, value)
 		}
@@ -182,5 +187,7 @@ func TestOpenAPIFileStatesTheHandlersParametersAndLimits(t *testing.T) {
 			expect(http.StatusOK, fmt.Sprint(value))
 		}
 	}
-	assert.Equal(t, []string{"searchTerm", "type", "status", "limit", "cursor"}, documented)
+	assert.Equal(t, []string{"searchTerm", "type", "status", "sort", "limit", "cursor"}, documented)
+	assert.Contains(t, s.get(t, token, ours.String(), "colour=red").Error.Message, "colour is unknown: the parameters are "+strings.Join(documented, ", "))
+	assert.Equal(t, spec.Paths.Value(usersPath).Get.Parameters[1:], spec.Paths.Value(everyonePath).Get.Parameters)
 }

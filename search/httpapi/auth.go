@@ -1,6 +1,7 @@
 package httpapi
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -30,7 +31,7 @@ const (
 	ScopePlatform     = "Platform"
 )
 
-// Claims is what the API reads from a token.
+// Claims is what the API reads from a token, under the default names.
 type Claims struct {
 	jwt.RegisteredClaims
 	Permissions []string `json:"permissions"`
@@ -46,12 +47,14 @@ const MinSecretLength = 32
 type verifier struct {
 	parser *jwt.Parser
 	key    func(context.Context) jwt.Keyfunc
+
+	permissions, scope, company string // the names of the claims
 }
 
 var errNoKeys = errors.New("no signing key is loaded")
 
 func newVerifier(ctx context.Context, cfg Config) (*verifier, error) {
-	v := &verifier{}
+	v := &verifier{permissions: cmp.Or(cfg.PermissionsClaim, "permissions"), scope: cmp.Or(cfg.ScopeClaim, "access_scope"), company: cmp.Or(cfg.CompanyClaim, "company_id")}
 	// Each source of keys pins its own algorithms, so that a public key can
 	// never be taken for a shared secret.
 	var algorithms []string
@@ -72,7 +75,7 @@ func newVerifier(ctx context.Context, cfg Config) (*verifier, error) {
 			return func(*jwt.Token) (any, error) { return []byte(cfg.JWTSecret), nil }
 		}
 	}
-	options := []jwt.ParserOption{jwt.WithValidMethods(algorithms), jwt.WithExpirationRequired(), jwt.WithIssuer(cfg.Issuer)}
+	options := []jwt.ParserOption{jwt.WithValidMethods(algorithms), jwt.WithExpirationRequired(), jwt.WithIssuer(cfg.Issuer), jwt.WithLeeway(cfg.Leeway)}
 	if cfg.Audience != "" {
 		options = append(options, jwt.WithAudience(cfg.Audience))
 	}
@@ -122,23 +125,42 @@ func (v *verifier) actor(r *http.Request) (search.Actor, error) {
 	if !strings.EqualFold(scheme, "Bearer") {
 		return search.Actor{}, &problem{http.StatusUnauthorized, "missing_token", "send a token in the header Authorization: Bearer"}
 	}
-	var claims Claims
-	if _, err := v.parser.ParseWithClaims(strings.TrimSpace(token), &claims, v.key(r.Context())); err != nil {
+	claims := jwt.MapClaims{}
+	if _, err := v.parser.ParseWithClaims(strings.TrimSpace(token), claims, v.key(r.Context())); err != nil {
 		return search.Actor{}, tokenProblem(err)
 	}
-	company, err := uuid.Parse(claims.CompanyID)
-	if err != nil {
-		company = uuid.Nil()
+	permissions, scopes, companies := strings.Fields(strings.Join(claim(claims, v.permissions), " ")), claim(claims, v.scope), claim(claims, v.company)
+	actor := search.Actor{CanView: slices.Contains(permissions, PermissionView), CanManage: slices.Contains(permissions, PermissionManage)}
+	if len(companies) == 1 {
+		if company, err := uuid.Parse(companies[0]); err == nil {
+			actor.Company = company
+		}
 	}
-	if company != uuid.Nil() && claims.AccessScope != ScopeOrganization && claims.AccessScope != ScopePlatform {
-		return search.Actor{}, &problem{http.StatusForbidden, "unknown_access_scope", "the token's access_scope must be Organization or Platform"}
+	is := func(scope string) bool { return len(scopes) == 1 && strings.EqualFold(scopes[0], scope) }
+	if actor.Platform = is(ScopePlatform); actor.Company != uuid.Nil() && !actor.Platform && !is(ScopeOrganization) {
+		return search.Actor{}, &problem{http.StatusForbidden, "unknown_access_scope", "the token's " + v.scope + " must be Organization or Platform"}
 	}
-	return search.Actor{
-		Platform:  claims.AccessScope == ScopePlatform,
-		Company:   company,
-		CanView:   slices.Contains(claims.Permissions, PermissionView),
-		CanManage: slices.Contains(claims.Permissions, PermissionManage),
-	}, nil
+	return actor, nil
+}
+
+// claim returns the text or texts under a name. Where no claim has the name itself, its dots lead into objects.
+func claim(claims map[string]any, name string) (texts []string) {
+	switch value := claims[name].(type) {
+	case string:
+		return []string{value}
+	case []any:
+		for _, element := range value {
+			if text, ok := element.(string); ok {
+				texts = append(texts, text)
+			}
+		}
+	case nil:
+		outer, inner, _ := strings.Cut(name, ".")
+		if object, ok := claims[outer].(map[string]any); ok {
+			return claim(object, inner)
+		}
+	}
+	return texts
 }
 
 // tokenProblem names the cause in our own words: the library's can quote the token.

@@ -1,6 +1,7 @@
 package httpapi_test
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -22,7 +23,7 @@ import (
 )
 
 // evaluationData lies beside the repository, not in it.
-const evaluationData = "../../../shared/data/search"
+const evaluationData = "../../../shared/data"
 
 type labelledQuery struct {
 	Class    string
@@ -32,10 +33,10 @@ type labelledQuery struct {
 }
 
 func TestEvaluationMeetsTheAccuracyTargets(t *testing.T) {
-	s := serve(t, searchtest.New(t, evaluationUsers(t)...).Searcher, httpapi.Config{})
-	classes, overall := evaluate(t, s, readLines[labelledQuery](t, "queries.jsonl"))
+	s := serve(t, searchtest.New(t, evaluationUsers(t, "search")...).Searcher, httpapi.Config{})
+	classes, overall := evaluate(t, s, readLines[labelledQuery](t, "search/queries.jsonl"))
 
-	assert.GreaterOrEqual(t, overall.share(overall.first), 98.5, "hit@1")
+	assert.GreaterOrEqual(t, overall.share(overall.first), 99.0, "hit@1")
 	assert.GreaterOrEqual(t, overall.share(overall.topTen), 99.5, "hit@10")
 	require.Contains(t, classes, "none")
 	for name, class := range classes {
@@ -47,12 +48,23 @@ func TestEvaluationMeetsTheAccuracyTargets(t *testing.T) {
 	}
 }
 
-func evaluationUsers(t *testing.T) (users []events.User) {
+func TestEvaluationOfHardTermsMeetsTheAccuracyTargets(t *testing.T) {
+	s := serve(t, searchtest.New(t, evaluationUsers(t, "search-hard")...).Searcher, httpapi.Config{})
+	classes, overall := evaluate(t, s, readLines[labelledQuery](t, "search-hard/queries.jsonl"))
+
+	assert.GreaterOrEqual(t, overall.share(overall.first), 96.0, "hit@1")
+	require.Len(t, classes, 16)
+	for name, class := range classes {
+		assert.GreaterOrEqual(t, class.share(class.first), cmp.Or(map[string]float64{"none": 98, "near": 90}[name], 88), name)
+	}
+}
+
+func evaluationUsers(t *testing.T, set string) (users []events.User) {
 	t.Helper()
 	for _, row := range readLines[struct {
 		UserID, CompanyID                                           uuid.UUID
 		FirstName, MiddleName, LastName, PhoneNumber, Email, Status string
-	}](t, "users.jsonl") {
+	}](t, set+"/users.jsonl") {
 		users = append(users, events.User{
 			ID: row.UserID, CompanyID: row.CompanyID, Version: 1, Type: "Agent", Status: row.Status,
 			FirstName: row.FirstName, MiddleName: row.MiddleName, LastName: row.LastName, Phone: row.PhoneNumber, Email: row.Email,
@@ -64,7 +76,7 @@ func evaluationUsers(t *testing.T) (users []events.User) {
 func readLines[T any](t *testing.T, name string) (rows []T) {
 	t.Helper()
 	if _, err := os.Stat(evaluationData); os.IsNotExist(err) {
-		t.Skip("the evaluation data is not part of the repository, and ../shared/data/search is absent")
+		t.Skip("the evaluation data is not part of the repository, and ../shared/data is absent")
 	}
 	data, err := os.ReadFile(filepath.Join(evaluationData, name))
 	require.NoError(t, err)
@@ -76,7 +88,7 @@ func readLines[T any](t *testing.T, name string) (rows []T) {
 	return rows
 }
 
-// tally counts right answers. Where nobody is relevant, an empty one is right.
+// tally counts right answers. Where nobody is relevant, an empty one is right, and for a near miss so are guesses.
 type tally struct{ queries, first, topTen int }
 
 func (c tally) share(right int) float64 { return 100 * float64(right) / float64(c.queries) }
@@ -103,7 +115,7 @@ func evaluate(t *testing.T, s server, queries []labelledQuery) (classes map[stri
 		rank := slices.IndexFunc(a.Items, func(item search.Item) bool { return slices.Contains(q.Relevant, item.UserID) })
 		if len(q.Relevant) > 0 {
 			overall = overall.with(rank)
-		} else if len(a.Items) == 0 {
+		} else if len(a.Items) == 0 || q.Class == "near" && !slices.ContainsFunc(a.Items, func(item search.Item) bool { return !item.Guess }) {
 			rank = 0
 		}
 		classes[q.Class] = classes[q.Class].with(rank)

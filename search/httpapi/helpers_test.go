@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"net/url"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -28,8 +29,9 @@ import (
 func TestMain(m *testing.M) { testenv.Main(m) }
 
 const (
-	secret    = "a secret for tests, of enough bytes"
-	usersPath = "/v1/companies/{companyId}/users"
+	secret       = "a secret for tests, of enough bytes"
+	usersPath    = "/v1/companies/{companyId}/users"
+	everyonePath = "/v1/users"
 )
 
 var loadSpec = sync.OnceValues(func() (*openapi3.T, error) {
@@ -66,10 +68,14 @@ type answer struct {
 	body   string
 }
 
-// get calls the API and holds every answer to the OpenAPI file.
+// get calls the API and holds every answer to the OpenAPI file. With no company it asks about all of them.
 func (s server) get(t *testing.T, token, company, query string) answer {
 	t.Helper()
-	request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, s.URL+"/v1/companies/"+company+"/users?"+query, nil)
+	path := usersPath
+	if company == "" {
+		path = everyonePath
+	}
+	request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, s.URL+strings.Replace(path, "{companyId}", company, 1)+"?"+query, nil)
 	require.NoError(t, err)
 	if token != "" {
 		request.Header.Set("Authorization", "Bearer "+token)
@@ -84,7 +90,7 @@ func (s server) get(t *testing.T, token, company, query string) answer {
 	require.NoError(t, err)
 	require.NoError(t, openapi3filter.ValidateResponse(t.Context(), &openapi3filter.ResponseValidationInput{
 		RequestValidationInput: &openapi3filter.RequestValidationInput{
-			Request: request, Route: &routers.Route{Spec: spec, Operation: spec.Paths.Value(usersPath).Get},
+			Request: request, Route: &routers.Route{Spec: spec, Operation: spec.Paths.Value(path).Get},
 		},
 		Status: response.StatusCode, Header: response.Header, Body: io.NopCloser(bytes.NewReader(body)),
 		Options: &openapi3filter.Options{IncludeResponseStatus: true},

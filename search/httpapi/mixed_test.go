@@ -85,7 +85,7 @@ func initial(name string) string { return string([]rune(name)[:1]) + "." }
 // The labels follow from the rule that made each term: the user it was made
 // from, and namesakes. A term can fit others as well, which counts as a miss.
 func TestEvaluationOfMixedDifficulties(t *testing.T) {
-	users := evaluationUsers(t)
+	users := evaluationUsers(t, "search")
 	s := serve(t, searchtest.New(t, users...).Searcher, httpapi.Config{})
 	m := mixer{rand.New(rand.NewPCG(1, 2))}
 	type person struct{ last, first, middle, phone string }

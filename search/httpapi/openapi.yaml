@@ -2,7 +2,7 @@ openapi: 3.0.3
 info:
   title: usersync people search
   version: "1"
-  description: Finds the active users of one company by name, phone or email.
+  description: Finds the active users of a company by name, phone or email.
 paths:
   /v1/companies/{companyId}/users:
     get:
@@ -10,7 +10,7 @@ paths:
       summary: Search or list a company's Active and Invited users
       description: >
         Needs the permission identity.users.view, for this company or for the platform.
-        Results come best first, and by userId among equals.
+        Equals come in the order of userId. The names of parameters are read in any letter case.
       security:
         - bearer: []
       parameters:
@@ -18,37 +18,47 @@ paths:
           in: path
           required: true
           schema: {type: string, format: uuid}
-        - name: searchTerm
+        - &searchTerm
+          name: searchTerm
           in: query
           description: >
-            Up to 8 words: any mix of name, phone and email. It is plain text, with no query syntax.
-            Left out or empty, it lists the company's users.
-          schema: {type: string, maxLength: 256}
+            Any mix of name, phone and email, typed or pasted, of up to 120 words. It is plain text, with no query syntax.
+            Left out or empty, it lists the users.
+          schema: {type: string, maxLength: 1000}
           example: Щукина Ю
-        - name: type
+        - &type
+          name: type
           in: query
-          description: Only users of this type, in any letter case.
-          schema: {type: string, maxLength: 64}
-          example: Agent
-        - name: status
+          description: Only users of any of these types, in any letter case.
+          schema: {type: array, maxItems: 20, items: {type: string, maxLength: 64}}
+          example: [Agent, Partner]
+        - &status
+          name: status
           in: query
-          description: Only users in this status, in any letter case. Blocked and Archived find nobody.
-          schema: {type: string, enum: [Invited, Active, Blocked, Archived]}
-        - name: limit
+          description: Only users in any of these statuses, in any letter case. Blocked and Archived find nobody.
+          schema: {type: array, items: {type: string, enum: [Invited, Active, Blocked, Archived]}}
+        - &sort
+          name: sort
+          in: query
+          description: name is by surname, first name and middle name in Russian alphabetical order, for up to 50,000 users.
+          schema: {type: string, enum: [score, name], default: score}
+        - &limit
+          name: limit
           in: query
           schema: {type: integer, minimum: 1, maximum: 100, default: 20}
-        - name: cursor
+        - &cursor
+          name: cursor
           in: query
-          description: The nextCursor of the previous page, with the same term and filters.
+          description: The nextCursor of the previous page, with the same term, filters and order.
           schema: {type: string}
-      responses:
+      responses: &answers
         "200":
           description: One page, empty if the term fits nobody.
           content:
             application/json:
               schema: {$ref: "#/components/schemas/Page"}
         "400":
-          description: A parameter is wrong or past its limit.
+          description: A parameter is unknown, wrong or past its limit.
           content: &problem
             application/json:
               schema: {$ref: "#/components/schemas/Problem"}
@@ -58,7 +68,7 @@ paths:
             WWW-Authenticate: {required: true, schema: {type: string}}
           content: *problem
         "403":
-          description: The caller may not search this company.
+          description: The caller may not search here.
           content: *problem
         "429":
           description: Too many searches are under way.
@@ -70,6 +80,15 @@ paths:
           headers:
             Retry-After: {required: true, schema: {type: integer}}
           content: *problem
+  /v1/users:
+    get:
+      operationId: searchAllUsers
+      summary: Search or list the Active and Invited users of every company
+      description: Needs the permission identity.users.view, for the platform. Each item has its companyId.
+      security:
+        - bearer: []
+      parameters: [*searchTerm, *type, *status, *sort, *limit, *cursor]
+      responses: *answers
   /openapi.yaml:
     get:
       operationId: getOpenAPI
@@ -86,17 +105,20 @@ components:
       scheme: bearer
       bearerFormat: JWT
       description: >
-        Claims: exp, permissions (a list), access_scope (Organization or Platform) and company_id.
+        Claims: exp, permissions (a list or a string), access_scope (Organization or Platform) and company_id, unless the service is given other names.
         iss and aud are checked where the service is configured with them.
   schemas:
     Page:
       type: object
       additionalProperties: false
-      required: [items, nextCursor]
+      required: [items, total, nextCursor]
       properties:
         items:
           type: array
           items: {$ref: "#/components/schemas/User"}
+        total:
+          type: integer
+          description: How many users fit, on all pages. While the index lags, it may count users whom a later page drops.
         nextCursor:
           type: string
           nullable: true
@@ -104,9 +126,10 @@ components:
     User:
       type: object
       additionalProperties: false
-      required: [userId, score, firstName, middleName, lastName, phoneNumber, email, type, status, stale]
+      required: [userId, score, firstName, middleName, lastName, phoneNumber, email, type, status, stale, guess, matched]
       properties:
         userId: {type: string, format: uuid}
+        companyId: {type: string, format: uuid, description: Only from /v1/users.}
         score: {type: number, description: "100 or a little more for an exact match, less for a guess, 0 in a listing."}
         firstName: {type: string, example: Юлия}
         middleName: {type: string, nullable: true}
@@ -118,6 +141,28 @@ components:
         stale:
           type: boolean
           description: The index matched an older version of this user. The fields shown are current.
+        guess:
+          type: boolean
+          description: The match needed a typo or a dropped word, or does not hold for the user's current values.
+        matched:
+          type: array
+          items: {$ref: "#/components/schemas/Match"}
+    Match:
+      type: object
+      additionalProperties: false
+      required: [field]
+      properties:
+        field: {type: string, enum: [lastName, firstName, middleName, phoneNumber, email]}
+        ranges:
+          type: array
+          description: Where in the value, in UTF-16 units. Left out for a masked value.
+          items:
+            type: object
+            additionalProperties: false
+            required: [start, end]
+            properties:
+              start: {type: integer, minimum: 0}
+              end: {type: integer, description: Past the last unit.}
     Problem:
       type: object
       additionalProperties: false
@@ -140,6 +185,8 @@ components:
                 - invalid_limit
                 - invalid_type
                 - invalid_status
+                - invalid_sort
+                - too_many_to_sort
                 - invalid_cursor
                 - missing_token
                 - invalid_token
@@ -148,6 +195,7 @@ components:
                 - no_company
                 - missing_permission
                 - other_company
+                - platform_only
                 - too_many_searches
                 - search_engine_unavailable
                 - identity_database_unavailable

@@ -33,3 +33,25 @@ var equivalents = sync.OnceValue(func() map[string][]string {
 	}
 	return table
 })
+
+// petEndings are the skeletons of the suffixes that make a pet name of a full or a short one.
+var petEndings = strings.Fields("eCka oCka iCka enka onka uSka iuSka iSka uSa iuSa ania unia iunia ulia iulia usia iusia usik uha iuha Cik ik ek ok ka")
+
+// Endeared returns the skeletons of the names that an unlisted pet name is made from: Михаил for Мишаня.
+func Endeared(skeleton string) (sources []string) {
+	if len(Equivalents(skeleton)) > 0 {
+		return nil
+	}
+	for _, ending := range petEndings {
+		stem, ok := strings.CutSuffix(skeleton, ending)
+		if !ok || len(stem) < 2 {
+			continue
+		}
+		for _, source := range []string{stem, stem + "a", stem + "ia", stem + "ina", stem + "ei"} {
+			if others := Equivalents(source); len(others) > 0 {
+				sources = appendNew(appendNew(sources, source), others...)
+			}
+		}
+	}
+	return sources
+}

@@ -5,8 +5,10 @@
 package names
 
 import (
+	"regexp"
 	"strings"
 	"unicode"
+	"unicode/utf16"
 	"unicode/utf8"
 
 	"golang.org/x/text/unicode/norm"
@@ -54,10 +56,12 @@ func isPlain(text string) bool {
 	return true
 }
 
+const softMarks = "'\"`’‘ʼʹʺ”"
+
 // isSilent reports whether r neither counts nor ends a word: the marks that
 // stand for ь and ъ, stress marks, soft hyphens and other invisible characters.
 func isSilent(r rune) bool {
-	return strings.ContainsRune("'\"`’‘ʼʹʺ”", r) || unicode.In(r, unicode.Mn, unicode.Cf)
+	return strings.ContainsRune(softMarks, r) || unicode.In(r, unicode.Mn, unicode.Cf)
 }
 
 // Letters that look the same in both scripts, in at least one letter case.
@@ -110,3 +114,25 @@ func isCyrillic(r rune) bool { return r >= 0x400 && r <= 0x52f }
 
 // IsCyrillic reports whether word has a Cyrillic letter.
 func IsCyrillic(word string) bool { return strings.ContainsFunc(word, isCyrillic) }
+
+// Span is a word of a text, and where it stands there in UTF-16 units.
+type Span struct {
+	Word       string
+	Start, End int
+}
+
+// Spans returns the text's Words with their places.
+func Spans(text string) (spans []Span) {
+	start, at := 0, 0
+	for _, run := range wordRuns.FindAllStringIndex(text, -1) {
+		start += len(utf16.Encode([]rune(text[at:run[0]])))
+		end := start + len(utf16.Encode([]rune(text[run[0]:run[1]])))
+		for _, word := range Words(text[run[0]:run[1]]) {
+			spans = append(spans, Span{word, start, end})
+		}
+		start, at = end, run[1]
+	}
+	return spans
+}
+
+var wordRuns = regexp.MustCompile(`[\pL\pN][\pL\pN\p{Mn}\p{Cf}` + softMarks + `]*`)

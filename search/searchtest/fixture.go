@@ -10,7 +10,6 @@ import (
 
 	"github.com/usersync/usersync/events"
 	"github.com/usersync/usersync/search"
-	"github.com/usersync/usersync/sinks/elastic/document"
 	"github.com/usersync/usersync/tools/testenv"
 )
 
@@ -29,8 +28,8 @@ func New(t testing.TB, users ...events.User) *Fixture {
 	pool, err := pgxpool.New(t.Context(), testenv.Database(t))
 	require.NoError(t, err)
 	t.Cleanup(pool.Close)
-	index := Index{transport, testenv.Name(t), document.Append}
-	require.NoError(t, index.Create(t.Context(), document.IndexBody(3)))
+	index := Index{transport, testenv.Name(t), testenv.Profile().Append}
+	require.NoError(t, index.Create(t.Context(), testenv.Profile().IndexBody(3)))
 	require.NoError(t, CreateTable(t.Context(), pool))
 	f := &Fixture{index, pool, search.New(transport, index.Name, Source(pool, Table))}
 	f.Add(t, users...)

@@ -42,7 +42,9 @@ func (s *Sink) CreateNext(ctx context.Context, name string, shards int, state St
 	body.Aliases[own] = jsontext.Value(`{}`)
 	body.Settings["refresh_interval"] = jsontext.Value(`"-1"`)
 	body.Settings["translog.durability"] = jsontext.Value(`"async"`)
-	return New(s.transport, own, s.source), s.create(ctx, name, body)
+	builder := New(s.transport, own, s.source)
+	builder.Profile = s.Profile
+	return builder, s.create(ctx, name, body)
 }
 
 // Fill writes the documents of those users who are in a company, never over a
@@ -52,7 +54,7 @@ func (s *Sink) Fill(ctx context.Context, users []events.User) error {
 		request := newBulk(len(users))
 		for i := range users {
 			if users[i].InCompany() {
-				request.index(i, Index{}, s.alias, &users[i])
+				request.index(i, Index{Profile: s.Profile}, s.alias, &users[i])
 			}
 		}
 		err := request.sendAll(ctx, s.transport)

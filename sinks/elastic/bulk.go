@@ -13,7 +13,6 @@ import (
 	"github.com/elastic/go-elasticsearch/v8/esapi"
 
 	"github.com/usersync/usersync/events"
-	"github.com/usersync/usersync/sinks/elastic/document"
 )
 
 // The version types. On a move between two companies that share a shard, the
@@ -54,7 +53,7 @@ func newBulk(changes int) *bulk {
 func (b *bulk) index(change int, target Index, alias string, u *events.User) {
 	b.action("index", alias, u, u.CompanyID.String(), u.Version, atLeast)
 	b.body = append(b.body, `,"require_alias":true}}`+"\n"...)
-	b.body = append(document.Append(b.body, u, b.now), '\n')
+	b.body = append(target.Profile.Append(b.body, u, b.now), '\n')
 	b.operations = append(b.operations, operation{change: change, target: target})
 }
 

@@ -7,9 +7,9 @@ import (
 	"encoding/json/v2"
 	"errors"
 	"fmt"
-	"maps"
 	"math"
 	"net/http"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -39,6 +39,8 @@ type Index struct {
 	Name   string
 	Role   Role
 	Shards int
+	// Profile is empty for an index of the first format.
+	Profile document.Profile
 	// Mismatch is why this release cannot write to the index, or nil.
 	Mismatch error
 }
@@ -93,7 +95,7 @@ func (s *Sink) Layout(ctx context.Context) (Layout, error) {
 					"remove it from the older one")
 			}
 			shards, _ := strconv.Atoi(state.Settings.Index.Shards)
-			layout = append(layout, Index{Name: name, Role: role, Shards: shards, Mismatch: state.Mappings.mismatch()})
+			layout = append(layout, Index{Name: name, Role: role, Shards: shards, Profile: state.Mappings.Meta.Profile, Mismatch: state.Mappings.mismatch()})
 		}
 	}
 	return layout, nil
@@ -103,6 +105,19 @@ func (s *Sink) Layout(ctx context.Context) (Layout, error) {
 func (s *Sink) Check(ctx context.Context) error {
 	_, err := s.targets(ctx)
 	return err
+}
+
+// CheckProfile says what a rebuild would change in the serving index.
+func (s *Sink) CheckProfile(ctx context.Context) error {
+	const analyzers = "the specification's analyzers, which let others' queries find prefixes, declined forms, the other script and parts of phones and emails"
+	targets, err := s.targets(ctx)
+	switch {
+	case err != nil || targets[0].Profile == s.Profile:
+		return err
+	case s.Profile == document.Full:
+		return remedy.Advice(fmt.Sprintf("%s works as it is; `usersync rebuild` would add %s", targets[0].Name, analyzers))
+	}
+	return remedy.Advice(targets[0].Name + " works as it is; `usersync rebuild` would drop the fields that only others' queries read")
 }
 
 // CheckWritable is Check, and also tries the calls that a write makes, with
@@ -180,7 +195,7 @@ type indexBody struct {
 
 func (s *Sink) indexBody(shards int, role Role) (indexBody, error) {
 	body := indexBody{Aliases: map[string]jsontext.Value{s.Alias(role): jsontext.Value(soleHolder)}}
-	if err := json.Unmarshal(document.IndexBody(shards), &body, anyCase); err != nil || s.Replicas == "" {
+	if err := json.Unmarshal(s.Profile.IndexBody(shards), &body, anyCase); err != nil || s.Replicas == "" {
 		return body, err
 	}
 	if body.Settings["auto_expand_replicas"] = quoted(s.Replicas); !strings.Contains(s.Replicas, "-") {
@@ -189,6 +204,8 @@ func (s *Sink) indexBody(shards int, role Role) (indexBody, error) {
 	}
 	return body, nil
 }
+
+var unknownAnalysis = regexp.MustCompile(`Unknown \w*filter type`)
 
 func (s *Sink) create(ctx context.Context, name string, body indexBody) error {
 	encoded, err := json.Marshal(body)
@@ -200,47 +217,11 @@ func (s *Sink) create(ctx context.Context, name string, body indexBody) error {
 	// The second is how the engine refuses an alias a second write index.
 	case ok && (refused.Type == "resource_already_exists_exception" || refused.Type == "illegal_state_exception"):
 		return ErrIndexExists
+	case ok && s.Profile == document.Full && unknownAnalysis.MatchString(refused.reason):
+		return remedy.With(fmt.Errorf("create index %s: the engine lacks its analysis-common module: %.500q", name, refused.reason), "set USERSYNC_ES_PROFILE=lean")
 	case ok && refused.Status == http.StatusBadRequest:
 		// The request holds no one's data, so the reason cannot.
 		return remedy.With(fmt.Errorf("create index %s: %w: %.500q", name, err, refused.reason), "fit USERSYNC_ES_REPLICAS and USERSYNC_ES_SHARDS to the cluster, if it is those that it minds")
 	}
 	return err
-}
-
-// mapping is the part of a mapping that decides whether documents are accepted, found and kept private.
-type mapping struct {
-	Meta struct {
-		SchemaVersion int `json:"schema_version"`
-	} `json:"_meta"`
-	Routing    struct{ Required bool }     `json:"_routing"`
-	Source     struct{ Excludes []string } `json:"_source"`
-	Properties map[string]struct{ Type, Analyzer string }
-}
-
-var wantedMapping = func() mapping {
-	var body struct{ Mappings mapping }
-	if err := json.Unmarshal(document.IndexBody(1), &body, anyCase); err != nil {
-		panic(err) // the body is embedded
-	}
-	return body.Mappings
-}()
-
-func (m *mapping) mismatch() error {
-	if m.Meta != wantedMapping.Meta {
-		return fmt.Errorf("its schema version is %d and this release writes %d", m.Meta.SchemaVersion, document.SchemaVersion)
-	}
-	if !m.Routing.Required {
-		return errors.New("it does not require routing")
-	}
-	for _, field := range slices.Sorted(maps.Keys(wantedMapping.Properties)) {
-		if m.Properties[field] != wantedMapping.Properties[field] {
-			return fmt.Errorf("field %s is missing or has another type or analyzer", field)
-		}
-	}
-	for _, field := range wantedMapping.Source.Excludes {
-		if !slices.Contains(m.Source.Excludes, field) {
-			return fmt.Errorf("it would store %s", field)
-		}
-	}
-	return nil
 }

@@ -30,6 +30,8 @@ type Source interface {
 type Sink struct {
 	// Replicas are those of a new index: a number, or a range for auto_expand_replicas. Empty leaves the mapping's own.
 	Replicas string
+	// Profile is that of a new index.
+	Profile document.Profile
 
 	transport esapi.Transport
 	alias     string
@@ -40,7 +42,7 @@ type Sink struct {
 
 // New returns a sink for the alias. Only Write uses the source.
 func New(transport esapi.Transport, alias string, source Source) *Sink {
-	s := &Sink{transport: transport, alias: alias, source: source, lastRefresh: make(chan time.Time, 1)}
+	s := &Sink{Profile: document.Full, transport: transport, alias: alias, source: source, lastRefresh: make(chan time.Time, 1)}
 	s.lastRefresh <- time.Time{}
 	return s
 }

@@ -59,6 +59,7 @@ func (s *Site) NewIndex() *elastic.Sink {
 	transport, err := elastic.NewTransport(elastic.Connection{URLs: []*url.URL{address}})
 	require.NoError(s.T, err)
 	index := elastic.New(transport, testenv.Name(s.T), s.Source)
+	index.Profile = testenv.Profile()
 	require.NoError(s.T, index.Migrate(s.T.Context(), 3))
 	return index
 }

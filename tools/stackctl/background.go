@@ -144,6 +144,7 @@ func (c serveCommand) writeEnv(services *stack.Stack) error {
 		"USERSYNC_CRM_DSN=" + services.Postgres.DSN("postgres"),
 		"USERSYNC_IDENTITY_DSN=" + services.Postgres.DSN("postgres"),
 		"USERSYNC_ES_URLS=" + services.Search.URL(),
+		"USERSYNC_ES_PROFILE=" + string(testenv.Profile()),
 	}, testVariables(services)...)
 	var lines strings.Builder
 	for _, variable := range variables {

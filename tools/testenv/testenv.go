@@ -16,6 +16,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/usersync/usersync/sinks/elastic/document"
 	"github.com/usersync/usersync/tools/faultproxy"
 	"github.com/usersync/usersync/tools/stack"
 )
@@ -139,4 +140,12 @@ func ProxiedKafka(t testing.TB) (*stack.Kafka, *faultproxy.Proxy) {
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, broker.Close()) })
 	return broker, proxy
+}
+
+// Profile returns the richest that the tests' engine can hold: their Elasticsearch lacks the analysis-common module.
+func Profile() document.Profile {
+	if Options().Search.Engine == stack.Elasticsearch || os.Getenv("USERSYNC_ES_PROFILE") == string(document.Lean) {
+		return document.Lean
+	}
+	return document.Full
 }

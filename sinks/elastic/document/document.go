@@ -4,10 +4,8 @@ package document
 
 import (
 	"crypto/sha256"
-	_ "embed" // for the mapping
 	"encoding/binary"
 	"encoding/hex"
-	"fmt"
 	"strconv"
 	"strings"
 	"time"
@@ -21,31 +19,24 @@ import (
 	"github.com/usersync/usersync/search/names"
 )
 
-// SchemaVersion changes whenever an index written by an earlier release needs
-// a rebuild: with the mapping, the keys or the skeleton rules behind them.
+// SchemaVersion is the document's. It changes with the keys, or with the skeleton rules behind them.
 const SchemaVersion = 1
 
-//go:embed mapping.json
-var mapping string
-
-// IndexBody returns the body of the request that creates a versioned index.
-func IndexBody(shards int) []byte {
-	return fmt.Appendf(nil, mapping, shards, SchemaVersion)
-}
-
 // Append appends the user's document as one line of JSON, with no newline.
-func Append(dst []byte, u *events.User, indexedAt time.Time) []byte {
+func (p Profile) Append(dst []byte, u *events.User, indexedAt time.Time) []byte {
 	dst = appendUUID(append(dst, `{"UserId":"`...), u.ID)
 	dst = appendUUID(append(dst, `","CompanyId":"`...), u.CompanyID)
 	dst = append(dst, '"')
-	dst = appendText(dst, "FirstName", u.FirstName)
-	dst = appendText(dst, "MiddleName", u.MiddleName)
-	dst = appendText(dst, "LastName", u.LastName)
 	var words [192]byte
 	name := wordsOf(words[:0], u)
-	dst = appendTranslit(dst, name)
-	dst = appendText(dst, "PhoneDigits", phoneDigits(u))
-	dst = appendText(dst, "EmailPrefix", localPart(u.Email))
+	if p != Lean {
+		dst = appendText(dst, "FirstName", u.FirstName)
+		dst = appendText(dst, "MiddleName", u.MiddleName)
+		dst = appendText(dst, "LastName", u.LastName)
+		dst = appendTranslit(dst, name)
+		dst = appendText(dst, "PhoneDigits", phoneDigits(u))
+		dst = appendText(dst, "EmailPrefix", localPart(u.Email))
+	}
 
 	var keys [512]byte
 	dst = append(dst, `,"`+KeysField+`":"`...)

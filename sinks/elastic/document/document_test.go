@@ -36,8 +36,8 @@ func newIndex(t *testing.T, users ...events.User) searchtest.Index {
 	t.Helper()
 	transport, err := searchtest.Connect(testenv.SearchURL(t))
 	require.NoError(t, err)
-	index := searchtest.Index{Transport: transport, Name: testenv.Name(t), Append: document.Append}
-	require.NoError(t, index.Create(t.Context(), document.IndexBody(1)))
+	index := searchtest.Index{Transport: transport, Name: testenv.Name(t), Append: testenv.Profile().Append}
+	require.NoError(t, index.Create(t.Context(), testenv.Profile().IndexBody(1)))
 	require.NoError(t, index.Write(t.Context(), users))
 	require.NoError(t, index.Refresh(t.Context()))
 	return index
@@ -63,7 +63,7 @@ func sources(t *testing.T, index searchtest.Index, query string) (found []map[st
 // so does SchemaVersion.
 func TestDocumentOfThisSchemaVersion(t *testing.T) {
 	u := yulia()
-	line := document.Append([]byte("kept"), &u, time.Date(2027, 1, 2, 10, 0, 1, 5e8, time.UTC))
+	line := document.Full.Append([]byte("kept"), &u, time.Date(2027, 1, 2, 10, 0, 1, 5e8, time.UTC))
 	hash := strings.TrimSuffix(document.KeyPrefix(u.CompanyID, document.Phone), "p")
 	body, kept := strings.CutPrefix(strings.ReplaceAll(string(line), " "+hash, " #"), "kept")
 	require.True(t, kept)
@@ -80,7 +80,7 @@ func TestDocumentOfThisSchemaVersion(t *testing.T) {
 func TestUnknownValuesAreLeftOut(t *testing.T) {
 	u := yulia()
 	u.Phone, u.Email, u.MiddleName, u.UpdatedAt = "", "", "", time.Time{}
-	line := string(document.Append(nil, &u, time.Now()))
+	line := string(document.Full.Append(nil, &u, time.Now()))
 	for _, field := range []string{"PhoneDigits", "EmailPrefix", "MiddleName", "UpdatedAt"} {
 		assert.NotContains(t, line, field)
 	}
@@ -94,13 +94,9 @@ func TestSourceHoldsNothingPersonal(t *testing.T) {
 		slices.Collect(maps.Keys(found[0])))
 }
 
-func TestSpecifiedFieldsAnswerPlainQueries(t *testing.T) {
+func TestFilterFieldsAnswerPlainQueries(t *testing.T) {
 	index := newIndex(t, yulia())
-	for _, match := range [][2]string{
-		{"FirstName", "юлия"}, {"MiddleName", "Фёдоровна"}, {"LastName", "ЩУКИНА"}, {"FullNameSearch", "Щукина"},
-		{"NameTranslit", "Shchukina"}, {"PhoneDigits", "+79161234567"}, {"EmailPrefix", "yulia"},
-		{"UserId", yulia().ID.String()}, {"Status", "Invited"}, {"SchemaVersion", "1"},
-	} {
+	for _, match := range [][2]string{{"UserId", yulia().ID.String()}, {"Status", "Invited"}, {"SchemaVersion", "1"}} {
 		assert.Len(t, sources(t, index, fmt.Sprintf(`{"match":{%q:%q}}`, match[0], match[1])), 1, match)
 	}
 	assert.Len(t, sources(t, index, `{"range":{"UpdatedAt":{"gte":"2027-01-02","lt":"2027-01-02T10:00:01Z"}}}`), 1)
@@ -127,7 +123,7 @@ func TestAnyUserIsOneLineOfJSONWithKeysOfTheirCompany(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		u := yulia()
 		u.FirstName, u.LastName, u.Email = text.Draw(t, "first"), text.Draw(t, "last"), text.Draw(t, "email")
-		line := document.Append(nil, &u, time.Now())
+		line := document.Full.Append(nil, &u, time.Now())
 		require.True(t, utf8.Valid(line))
 		require.NotContains(t, string(line), "\n")
 		var doc struct{ Keys string }
@@ -170,11 +166,11 @@ func TestEveryTextOfAUserIsInTheDocumentAndEveryFieldOfThatInTheMapping(t *testi
 	var body struct {
 		Mappings struct{ Properties map[string]json.RawMessage }
 	}
-	require.NoError(t, json.Unmarshal(document.IndexBody(1), &body))
+	require.NoError(t, json.Unmarshal(document.Full.IndexBody(1), &body))
 	for f := range events.TextFields {
 		u := yulia()
 		*u.Texts()[f] = "0123456789"
-		line := document.Append(nil, &u, time.Now())
+		line := document.Full.Append(nil, &u, time.Now())
 		assert.Contains(t, string(line), `":"0123456789"`, "the document lacks %s", f)
 		var fields map[string]json.RawMessage
 		require.NoError(t, json.Unmarshal(line, &fields))
@@ -189,6 +185,6 @@ func BenchmarkAppend(b *testing.B) {
 	var line []byte
 	b.ReportAllocs()
 	for b.Loop() {
-		line = document.Append(line[:0], &u, now)
+		line = document.Full.Append(line[:0], &u, now)
 	}
 }

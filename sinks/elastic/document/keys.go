@@ -55,6 +55,9 @@ func KeyPrefix(company uuid.UUID, kind Kind) string {
 	return string(append(hash[:], byte(kind)))
 }
 
+// AnyKeyPrefix returns a regular expression for the KeyPrefix of any company.
+func AnyKeyPrefix(kind Kind) string { return "[0-9a-v]{4}" + string(kind) }
+
 func companyHash(company uuid.UUID) (hash [4]byte) {
 	const alphabet = "0123456789abcdefghijklmnopqrstuv"
 	sum := xxhash.Sum64(company[:])
