@@ -49,8 +49,7 @@ func TestMigrateFollowsAddedPartitions(t *testing.T) {
 	t.Parallel()
 	r := rig.New(t)
 	users, state := history(r)
-	_, err := r.Admin.UpdatePartitions(t.Context(), 8, r.Topic)
-	require.NoError(t, err)
+	r.Grow(8)
 	requireDoctorSays(t, r, nil, "has 6 partitions", "run `usersync migrate`, which adds them")
 	r.MustRun("migrate")
 
@@ -70,8 +69,7 @@ func TestOneReplicaWorksOffABacklogOnManyPartitions(t *testing.T) {
 	t.Parallel()
 	const partitions, size = 48, 1500
 	r := rig.New(t)
-	_, err := r.Admin.UpdatePartitions(t.Context(), partitions, r.Topic)
-	require.NoError(t, err)
+	r.Grow(partitions)
 	r.MustRun("migrate")
 	r.Kafka.PurgeTopicsFromClient(r.Topic)
 

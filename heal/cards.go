@@ -101,7 +101,7 @@ func judgeCards(u *events.User, cards []crm.Card) (findings []Finding) {
 		case card.Version > u.Version && !card.Foreign:
 			add(Ahead, true)
 		case crm.Unwritable(u) != nil:
-			add(unwritable, true)
+			add(Unwritable, true)
 		case card.Foreign:
 			add(Link, true)
 		default:

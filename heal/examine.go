@@ -140,7 +140,7 @@ func (e *examination) count(d difference, obstacle string) {
 
 func countKinds(counts map[Kind]int, d difference) {
 	for _, f := range d.findings {
-		if f.isDrift() {
+		if f.IsDrift() {
 			counts[f.Kind]++
 		}
 	}

@@ -187,7 +187,7 @@ func (m mender) truths(ctx context.Context, r Request, users []uuid.UUID, rows m
 // differsFromRow compares all that a row knows, which is the version.
 func differsFromRow(judge judge, id uuid.UUID, row tables.Row) bool {
 	findings := judge(&events.User{ID: id, Version: row.Version, FirstName: "?", Phone: "?"})
-	return slices.ContainsFunc(findings, func(f Finding) bool { return f.isDrift() && !f.edit })
+	return slices.ContainsFunc(findings, func(f Finding) bool { return f.IsDrift() && !f.edit })
 }
 
 // correct returns what would make the row and the projection follow u, and whether that rests on the source's word against the stream's.

@@ -35,7 +35,7 @@ const (
 
 	// These two are counted, and are not drift.
 	conflict   Kind = "conflict"
-	unwritable Kind = "unwritable"
+	Unwritable Kind = "unwritable"
 )
 
 // The kinds that each projection can have.
@@ -55,7 +55,11 @@ type Finding struct {
 	edit, unrecorded bool
 }
 
-func (f Finding) isDrift() bool { return f.Kind != conflict && f.Kind != unwritable }
+// IsEdit reports whether no version tells of the difference.
+func (f Finding) IsEdit() bool { return f.edit }
+
+// IsDrift is false for a difference that no write can mend.
+func (f Finding) IsDrift() bool { return f.Kind != conflict && f.Kind != Unwritable }
 
 // examplesOfAKind bounds a report.
 const examplesOfAKind = 20
@@ -130,7 +134,7 @@ func (r *Report) found(f Finding) {
 	switch f.Kind {
 	case conflict:
 		r.Conflicts++
-	case unwritable:
+	case Unwritable:
 		r.Unwritable++
 	default:
 		if r.Found[f.Kind]++; r.Found[f.Kind] <= examplesOfAKind {

@@ -48,16 +48,27 @@ type Projection interface {
 // judge compares what was read of a user with a snapshot from the source.
 type judge func(*events.User) []Finding
 
+// Compare reads what a projection holds for a user, and returns what finds its differences from a snapshot. The source may be nil.
+func Compare(ctx context.Context, p Projection, user uuid.UUID, source *identity.Users) (func(*events.User) []Finding, error) {
+	if err := p.prepare(ctx); err != nil {
+		return nil, err
+	}
+	judge, err := p.read(ctx, []uuid.UUID{user})
+	return func(u *events.User) []Finding {
+		return slices.DeleteFunc(judge(u), func(f Finding) bool { return f.edit && !p.hasEditors() && source != nil && source.IsPartial() })
+	}, err
+}
+
 // drift returns the findings that call for a write. Unless edits are to be undone, a
 // difference at an equal version counts only if it cannot be someone's edit, or the source's lack of a column.
 func drift(p Projection, findings []Finding, undoEdits bool, source *identity.Users) []Finding {
 	return slices.DeleteFunc(slices.Clone(findings), func(f Finding) bool {
-		return !f.isDrift() || f.edit && !undoEdits && (p.hasEditors() || source.IsPartial())
+		return !f.IsDrift() || f.edit && !undoEdits && (p.hasEditors() || source.IsPartial())
 	})
 }
 
 func excuses(findings []Finding) []Finding {
-	return slices.DeleteFunc(slices.Clone(findings), Finding.isDrift)
+	return slices.DeleteFunc(slices.Clone(findings), Finding.IsDrift)
 }
 
 // Check is what to do with one projection.

@@ -38,15 +38,20 @@ func CRM(group topology.Group, cards *crm.Sink) Projection {
 		},
 		Sample:    func(run *preview.Preview) { run.With(CRMRules) },
 		Summarize: func(ctx context.Context) (Summary, error) { return summarizeCards(ctx, cards) },
-		Targets: func(ctx context.Context, user uuid.UUID) ([]Target, error) {
-			found, err := cards.Cards(ctx, []uuid.UUID{user})
-			targets := make([]Target, len(found))
-			for i, c := range found {
-				targets[i] = Target{c.ID, c.Version, c.AwaitedPhone != ""}
-			}
-			return targets, err
-		},
+		Targets:   func(ctx context.Context, user uuid.UUID) ([]Target, error) { return targetCards(ctx, cards, user) },
 	}
+}
+
+func targetCards(ctx context.Context, cards *crm.Sink, user uuid.UUID) ([]Target, error) {
+	found, err := cards.Cards(ctx, []uuid.UUID{user})
+	targets := make([]Target, len(found))
+	for i, c := range found {
+		targets[i] = Target{Kind: "card", ID: c.ID.String(), Version: c.Version, Masked: Mask(c.FirstName, c.LastName, c.Phone)}
+		if c.AwaitedPhone != "" {
+			targets[i].Conflict, targets[i].Holder = true, c.Holder.String()
+		}
+	}
+	return targets, err
 }
 
 func cardTasks(cards *crm.Sink, u Upkeep) []Task {
@@ -80,9 +85,10 @@ type Conflicts struct {
 
 // Conflict is one of them.
 type Conflict struct {
-	ClientID uuid.UUID `json:"clientId"`
-	UserID   uuid.UUID `json:"userId"`
-	OpenedAt time.Time `json:"openedAt"`
+	ClientID uuid.UUID  `json:"clientId"`
+	UserID   uuid.UUID  `json:"userId"`
+	Holder   *uuid.UUID `json:"holderClientId"`
+	OpenedAt time.Time  `json:"openedAt"`
 }
 
 func summarizeCards(ctx context.Context, cards *crm.Sink) (Summary, error) {
@@ -90,7 +96,7 @@ func summarizeCards(ctx context.Context, cards *crm.Sink) (Summary, error) {
 	oldest, total, err := cards.Conflicts(ctx, uuid.Nil(), listed)
 	found := &Conflicts{Total: total, Oldest: []Conflict{}}
 	for _, k := range oldest {
-		found.Oldest = append(found.Oldest, Conflict{k.ClientID, k.UserID, k.OpenedAt})
+		found.Oldest = append(found.Oldest, Conflict{k.ClientID, k.UserID, k.Holder, k.OpenedAt})
 	}
 	return Summary{Conflicts: found}, err
 }

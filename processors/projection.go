@@ -5,11 +5,13 @@ package processors
 import (
 	"context"
 	"log/slog"
+	"strings"
 	"time"
 	"uuid"
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/usersync/usersync/events"
 	"github.com/usersync/usersync/heal"
 	"github.com/usersync/usersync/internal/preview"
 	"github.com/usersync/usersync/topology"
@@ -37,7 +39,7 @@ type Projection struct {
 	Sample func(*preview.Preview)
 	// Summarize asks the sink what needs attention.
 	Summarize func(context.Context) (Summary, error)
-	// Targets returns what the sink holds for a user. It is nil for a sink that has one record at most.
+	// Targets returns what the sink holds for a user.
 	Targets func(context.Context, uuid.UUID) ([]Target, error)
 }
 
@@ -70,7 +72,17 @@ type Summary struct {
 
 // Target is one of a sink's records for a user.
 type Target struct {
-	ID       uuid.UUID `json:"id"`
-	Version  int64     `json:"version"`
-	Conflict bool      `json:"conflict"`
+	Kind string `json:"kind"`
+	// ID is a card's, or says where a document is.
+	ID      string `json:"id"`
+	Version int64  `json:"version"`
+	Masked  string `json:"masked,omitempty"`
+	// Conflict is set on a card that waits for its number, which the card Holder has.
+	Conflict bool   `json:"conflict,omitzero"`
+	Holder   string `json:"holder,omitempty"`
+}
+
+// Mask returns as much of a name and a phone as support may see.
+func Mask(first, last, phone string) string {
+	return strings.TrimSpace(events.MaskName(first) + " " + events.MaskName(last) + " " + events.MaskPhone(phone))
 }

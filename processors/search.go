@@ -3,6 +3,7 @@ package processors
 import (
 	"context"
 	"time"
+	"uuid"
 
 	"github.com/usersync/usersync/heal"
 	"github.com/usersync/usersync/heal/rebuild"
@@ -42,6 +43,15 @@ func Search(group topology.Group, index *elastic.Sink, source *identity.Users, s
 		},
 		Sample:    sample,
 		Summarize: func(ctx context.Context) (Summary, error) { return summarizeIndex(ctx, index) },
+		Targets: func(ctx context.Context, user uuid.UUID) ([]Target, error) {
+			targets := []Target{}
+			err := index.Copies(ctx, elastic.Of([]uuid.UUID{user}), func(c *elastic.Copy) error {
+				company, _ := uuid.Parse(c.Routing) // any other text is not ours to show
+				targets = append(targets, Target{Kind: "document", ID: "in company " + company.String(), Version: c.Version})
+				return nil
+			})
+			return targets, err
+		},
 	}
 }
 

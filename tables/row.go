@@ -81,6 +81,11 @@ func (r *Row) Judge(s Snapshot) Verdict {
 	return Newer
 }
 
+// Corrects reports whether the row has since moved past a refused record of its user. That record's version is 0 if unreadable.
+func (r *Row) Corrects(offset, version int64) bool {
+	return r.Exists() && r.Offset > offset && (r.Version >= version || r.Deleted)
+}
+
 // Advance moves the row on to a snapshot that it judged Newer.
 func (r *Row) Advance(s Snapshot) {
 	r.Version, r.Offset, r.Deleted = s.Version, s.Offset, false

@@ -13,6 +13,7 @@ import (
 
 	"github.com/usersync/usersync/events"
 	"github.com/usersync/usersync/sinks"
+	"github.com/usersync/usersync/topology/pipeline"
 )
 
 // letterOffsetHeader says which dead letter a record of the redrive topic answers.
@@ -45,6 +46,13 @@ type Letters struct {
 // DeadLetters finds them.
 func (c *Cluster) DeadLetters(ctx context.Context, g Group) (Letters, error) {
 	return c.findLetters(ctx, g, func(int32) bool { return true }, func(*sinks.Letter) bool { return true })
+}
+
+// DeadLettersOf finds one user's.
+func (c *Cluster) DeadLettersOf(ctx context.Context, g Group, decoder *events.Rules, user uuid.UUID) (Letters, error) {
+	return c.findLetters(ctx, g, func(int32) bool { return true }, func(letter *sinks.Letter) bool {
+		return describe(decoder, new(sarama.ConsumerMessage), *letter).UserID == user
+	})
 }
 
 func (c *Cluster) findLetters(ctx context.Context, g Group, in func(partition int32) bool, wanted func(*sinks.Letter) bool) (Letters, error) {
@@ -158,13 +166,35 @@ func (l Letters) read(ctx context.Context, visit func(*sarama.ConsumerMessage, s
 }
 
 // Redrive sends those that are chosen back to their group, each to its source partition, and returns how many it sent.
-func (l Letters) Redrive(ctx context.Context, decoder *events.Rules, chosen func(DeadLetter) bool) (sent int, err error) {
-	const sendBytes = 1 << 20
+func (l Letters) Redrive(ctx context.Context, decoder *events.Rules, chosen func(DeadLetter) bool) (int, error) {
+	return l.answerAnew(ctx, decoder, chosen, func(letter sinks.Letter) sinks.Letter {
+		letter.Code, letter.Message = "", "" // which makes room for one more header
+		letter.Detach()
+		return letter
+	})
+}
+
+// Dismiss takes those that are chosen off the list, and returns how many. They stay in their topic.
+func (l Letters) Dismiss(ctx context.Context, decoder *events.Rules, chosen func(DeadLetter) bool) (int, error) {
+	return l.answerAnew(ctx, decoder, chosen, closing)
+}
+
+// closing returns the note that closes a letter. A replica that does not know its code takes the value for an event to ignore.
+func closing(letter sinks.Letter) sinks.Letter {
+	return sinks.Letter{Record: events.Record{Value: []byte(`{"EventType":"usersync.closed"}`)}, Origin: letter.Origin, Code: pipeline.ClosedCode}
+}
+
+func (l Letters) answerAnew(ctx context.Context, decoder *events.Rules, chosen func(DeadLetter) bool, with func(sinks.Letter) sinks.Letter) (int, error) {
 	out, err := l.cluster.newPublisher(l.group.Redrive())
 	if err != nil {
 		return 0, err
 	}
-	defer func() { err = errors.Join(err, out.close()) }()
+	sent, err := l.answerEach(ctx, decoder, out, with, chosen)
+	return sent, errors.Join(err, out.close())
+}
+
+func (l Letters) answerEach(ctx context.Context, decoder *events.Rules, out *publisher, with func(sinks.Letter) sinks.Letter, chosen func(DeadLetter) bool) (sent int, err error) {
+	const sendBytes = 1 << 20
 	var (
 		pending []*sarama.ProducerMessage
 		size    int
@@ -180,8 +210,7 @@ func (l Letters) Redrive(ctx context.Context, decoder *events.Rules, chosen func
 		if !chosen(describe(decoder, message, letter)) {
 			return nil
 		}
-		letter.Code, letter.Message = "", "" // which makes room for one more header
-		letter.Detach()
+		letter = with(letter)
 		pending = append(pending, l.group.answer(letter, message.Offset))
 		if size += len(letter.Record.Value) + 1<<10; size < sendBytes {
 			return nil

@@ -104,7 +104,7 @@ func (r *Runner) Status() Status {
 	}
 	if status.Group != nil && len(h.stalled) > 0 {
 		status.Problems = append(status.Problems, fmt.Sprintf(
-			"stalled: partitions %v have a lag and commit nothing; see the warnings in the log, and check the sink and the partitions' leaders", h.stalled))
+			"stalled: partitions %v have a lag and commit nothing; a write or a fetch hangs: run `usersync doctor`, then restart their owner", h.stalled))
 	}
 	if status.Group != nil && len(h.undecided) > 0 {
 		status.Problems = append(status.Problems, fmt.Sprintf("partitions %v: %v", h.undecided, ErrOpenTransaction))

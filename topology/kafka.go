@@ -36,9 +36,11 @@ type Kafka struct {
 	ClientID string
 	// TLS is nil for plain text.
 	TLS *tls.Config
-	// Mechanism is PLAIN, SCRAM-SHA-256, SCRAM-SHA-512, or empty for no SASL.
+	// Mechanism is PLAIN, SCRAM-SHA-256, SCRAM-SHA-512, OAUTHBEARER, or empty for no SASL.
 	Mechanism          string
 	Username, Password string
+	// Tokens are for OAUTHBEARER.
+	Tokens sarama.AccessTokenProvider
 }
 
 // config returns the settings that every client starts from. goka's defaults
@@ -70,6 +72,7 @@ func (k Kafka) config() *sarama.Config {
 	if k.Mechanism != "" {
 		sasl := &c.Net.SASL
 		sasl.Enable, sasl.Mechanism, sasl.User, sasl.Password = true, sarama.SASLMechanism(k.Mechanism), k.Username, k.Password
+		sasl.TokenProvider = k.Tokens
 		hash := scram.SHA512
 		if sasl.Mechanism == sarama.SASLTypeSCRAMSHA256 {
 			hash = scram.SHA256
@@ -141,6 +144,9 @@ func (k Kafka) Connect(ctx context.Context) (*Cluster, error) {
 		step := "check that the brokers are up, and USERSYNC_KAFKA_BROKERS and the TLS and SASL settings"
 		if errors.Is(err, sarama.ErrSASLAuthenticationFailed) {
 			step = "check USERSYNC_KAFKA_USERNAME, USERSYNC_KAFKA_PASSWORD and USERSYNC_KAFKA_SASL_MECHANISM"
+		}
+		if errors.Is(err, errNoToken) {
+			step = "check USERSYNC_KAFKA_OAUTH_TOKEN_URL, and the client's id and secret in USERSYNC_KAFKA_USERNAME and USERSYNC_KAFKA_PASSWORD"
 		}
 		return nil, remedy.With(fmt.Errorf("connect to Kafka at %s: %w", strings.Join(k.Brokers, ","), err), step)
 	}

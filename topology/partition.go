@@ -11,7 +11,6 @@ import (
 
 	"github.com/IBM/sarama"
 
-	"github.com/usersync/usersync/events"
 	"github.com/usersync/usersync/internal/pause"
 	"github.com/usersync/usersync/sinks"
 	"github.com/usersync/usersync/tables"
@@ -171,9 +170,7 @@ func (p *partition) CloseLetters(ctx context.Context, origins []sinks.Origin) er
 	}
 	messages := make([]*sarama.ProducerMessage, len(origins))
 	for i, origin := range origins {
-		// A replica that does not know the code takes the value for an event to ignore.
-		closed := sinks.Letter{Record: events.Record{Value: []byte(`{"EventType":"usersync.closed"}`)}, Origin: origin, Code: pipeline.ClosedCode}
-		messages[i] = m.Group.answer(closed, end-1)
+		messages[i] = m.Group.answer(closing(sinks.Letter{Origin: origin}), end-1)
 	}
 	return m.letters.publish(ctx, messages)
 }

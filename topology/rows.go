@@ -23,36 +23,44 @@ func (r *Runner) Row(ctx context.Context, user uuid.UUID) (*UserRow, error) {
 	if m == nil {
 		return nil, errNotConnected
 	}
-	var (
-		newest *UserRow
-		unread error
-	)
-	consider := func(partition int32, row tables.Row) {
-		if row.Exists() && (newest == nil || row.Compare(&newest.Row) >= 0) {
-			newest = &UserRow{partition, row}
-		}
-	}
-
-	key, searched := user.String(), map[int32]bool{}
+	var newest *UserRow
+	searched := map[int32]bool{}
 	if s := m.session.Load(); s != nil && s.recovered.Load() {
 		for id, p := range s.partitions {
 			row, err := p.pipeline.Load().Table.Get(user)
 			searched[id] = err == nil // or else the topic tells
-			consider(id, row)
+			newest = newest.orNewer(id, row)
 		}
 	}
 	if newest != nil {
 		return newest, nil
 	}
-	err := m.cluster.scanTopic(ctx, r.Group.Table(), searched, func(message *sarama.ConsumerMessage) {
+	return m.cluster.findRow(ctx, r.Group, searched, user)
+}
+
+// Row is Runner.Row outside a replica. It reads all of the table's topic.
+func (c *Cluster) Row(ctx context.Context, g Group, user uuid.UUID) (*UserRow, error) {
+	return c.findRow(ctx, g, nil, user)
+}
+
+func (c *Cluster) findRow(ctx context.Context, g Group, skip map[int32]bool, user uuid.UUID) (newest *UserRow, unread error) {
+	key := user.String()
+	err := c.scanTopic(ctx, g.Table(), skip, func(message *sarama.ConsumerMessage) {
 		if string(message.Key) == key && message.Value != nil {
 			var row tables.Row
 			if err := row.Decode(message.Value); err == nil {
-				consider(message.Partition, row)
+				newest = newest.orNewer(message.Partition, row)
 			} else if !errors.Is(err, tables.ErrNoRow) {
 				unread = err
 			}
 		}
 	})
 	return newest, errors.Join(err, unread)
+}
+
+func (u *UserRow) orNewer(partition int32, row tables.Row) *UserRow {
+	if row.Exists() && (u == nil || row.Compare(&u.Row) >= 0) {
+		return &UserRow{partition, row}
+	}
+	return u
 }

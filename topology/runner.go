@@ -44,6 +44,8 @@ type Settings struct {
 	// WriteTimeout bounds one attempt at a batch.
 	WriteTimeout time.Duration
 	Backoff      sinks.Backoff
+	// LetterInterval is how often to look for dead letters that later events have corrected.
+	LetterInterval time.Duration
 
 	Log      *slog.Logger
 	Registry prometheus.Registerer

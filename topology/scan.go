@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"time"
+	"uuid"
 
 	"github.com/IBM/sarama"
 	"github.com/cenkalti/backoff/v7"
@@ -53,6 +54,15 @@ func (c *Cluster) ReadSource(ctx context.Context, topic string, newest int64, vi
 		}
 	}
 	return cmp.Or(context.Cause(ctx), err)
+}
+
+// ReadKey reads one user's records in a stretch of a partition, the end excluded.
+func (c *Cluster) ReadKey(ctx context.Context, topic string, partition int32, from, to int64, user uuid.UUID, visit func(SourceRecord)) error {
+	return c.scan(ctx, topic, partition, from, to, func(m *sarama.ConsumerMessage) {
+		if users := events.UsersOfKey(m.Key); slices.Contains(users[:], user) {
+			visit(SourceRecord{recordOf(m), m.Partition, m.Offset, m.Timestamp})
+		}
+	})
 }
 
 // Newest returns up to perPartition of each partition's newest records, oldest first.

@@ -93,7 +93,7 @@ func (s *session) Setup(inner sarama.ConsumerGroupSession) (err error) {
 		s.pipelines.Go(func() { p.pipeline.Load().Run(s.Context()) })
 	}
 	go pause.Every(s.Context(), 2*watchInterval, s.checkTopics)
-	go s.resumeLetters()
+	go s.watchLetters()
 	s.recovered.Store(true)
 	m.health.failed(nil)
 	return nil
@@ -142,23 +142,4 @@ func (s *session) write(ctx context.Context, batch []*sinks.Change) ([]sinks.Res
 		err = &sinks.Overload{Err: err}
 	}
 	return results, err
-}
-
-// resumeLetters gives each pipeline its open letters of the kinds that can end by themselves.
-func (s *session) resumeLetters() {
-	m, ctx := s.member, s.Context()
-	_ = m.settings.Backoff.Retry(ctx, func() error { // it fails only once the session has ended
-		letters, err := m.cluster.findLetters(ctx, m.Group, func(id int32) bool { return s.partitions[id] != nil }, func(letter *sinks.Letter) bool {
-			_, retried := m.Rules.SinkCause(letter.Code)
-			return retried && letter.Origin.Topic == m.Group.Source
-		})
-		if err != nil {
-			return err
-		}
-		return letters.read(ctx, func(message *sarama.ConsumerMessage, letter sinks.Letter) error {
-			return s.partitions[message.Partition].pipeline.Load().Resume(ctx, letter)
-		})
-	}, func(cause error, _ time.Duration) {
-		m.recorder.Log.Warn("the open dead letters could not be read", "error", cause)
-	})
 }

@@ -14,6 +14,7 @@ import (
 type dlqCmd struct {
 	List    dlqListCmd    `cmd:"" help:"List the dead letters that wait for a person, masked."`
 	Redrive dlqRedriveCmd `cmd:"" help:"Send dead letters back to the processor that refused them."`
+	Dismiss dlqDismissCmd `cmd:"" help:"Take dead letters off the list without applying them."`
 }
 
 type letterFilter struct {
@@ -139,6 +140,53 @@ func (c *dlqRedriveCmd) Run(ctx context.Context, p *problems) error {
 			if r.Truncated > 0 {
 				t.line("%s: %d are truncated and stay; the producer must send those users again", r.Processor, r.Truncated)
 			}
+		}
+	})
+}
+
+type dlqDismissCmd struct {
+	DryRun bool `help:"Count what would be dismissed, and change nothing."`
+	letterFilter
+}
+
+func (*dlqDismissCmd) Help() string {
+	return `A dismissed letter can no longer be redriven. It stays in its topic until retention ends.
+
+Examples:
+
+	usersync dlq dismiss --code UNREADABLE --dry-run
+	usersync dlq dismiss --processor crm --user 7a3e5c10-91b4-4f6d-8c2a-0d5e6f708192`
+}
+
+type dismissReport struct {
+	Processor string `json:"processor"`
+	DryRun    bool   `json:"dryRun"`
+	Dismissed int    `json:"dismissed"`
+}
+
+func (c *dlqDismissCmd) Run(ctx context.Context, p *problems) error {
+	var reports []dismissReport
+	err := c.each(ctx, p, func(processor string, letters topology.Letters, rules *events.Rules) error {
+		report := dismissReport{Processor: processor, DryRun: c.DryRun}
+		_, err := letters.Dismiss(ctx, rules, func(l topology.DeadLetter) bool {
+			if c.matches(l) {
+				report.Dismissed++
+			}
+			return c.matches(l) && !c.DryRun
+		})
+		reports = append(reports, report)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	return show(c.output, reports, func(t *table) {
+		verb := "dismissed"
+		if c.DryRun {
+			verb = "would be dismissed"
+		}
+		for _, r := range reports {
+			t.line("%s: %d %s", r.Processor, r.Dismissed, verb)
 		}
 	})
 }

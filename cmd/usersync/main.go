@@ -40,7 +40,7 @@ Examples:
 Exit codes:
 
 	0  done
-	1  a check found problems: drift, or a failure in doctor or preview
+	1  a check found problems: drift, or a failure in doctor, preview or explain
 	2  wrong arguments or settings
 	3  the command could not do its job`
 
@@ -53,11 +53,12 @@ type cli struct {
 	Run        runCmd        `cmd:"" help:"Run one replica."`
 	Status     statusCmd     `cmd:"" help:"Show lag, dead letters, phone conflicts and the alias."`
 	Search     searchCmd     `cmd:"" help:"Search a company's people."`
+	Explain    explainCmd    `cmd:"" help:"Say how one user stands in each projection, and what to do."`
 	Verify     verifyCmd     `cmd:"" help:"Compare both projections with the source, and repair them."`
 	Resync     resyncCmd     `cmd:"" help:"Make some users right now, beside running replicas."`
 	Rebuild    rebuildCmd    `cmd:"" help:"Rebuild the search index from the source, with no downtime."`
 	Replay     replayCmd     `cmd:"" help:"Move a stopped processor back in the topic."`
-	DLQ        dlqCmd        `cmd:"" name:"dlq" help:"List and redrive dead letters."`
+	DLQ        dlqCmd        `cmd:"" name:"dlq" help:"List, redrive and dismiss dead letters."`
 	Conflicts  conflictsCmd  `cmd:"" help:"List phone conflicts."`
 	Completion completionCmd `cmd:"" help:"Print the script that completes commands in a shell."`
 

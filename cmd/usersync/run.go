@@ -14,6 +14,7 @@ import (
 
 	"github.com/usersync/usersync/heal"
 	"github.com/usersync/usersync/internal/admin"
+	"github.com/usersync/usersync/internal/explain"
 	"github.com/usersync/usersync/internal/identity"
 	"github.com/usersync/usersync/internal/pause"
 	"github.com/usersync/usersync/internal/telemetry"
@@ -33,7 +34,7 @@ type runCmd struct {
 	WriteTimeout      time.Duration `group:"Tuning" env:"USERSYNC_WRITE_TIMEOUT" default:"30s" help:"Limit on one attempt at a batch."`
 	BackoffMin        time.Duration `group:"Tuning" env:"USERSYNC_BACKOFF_MIN" default:"1s" help:"First pause in an outage."`
 	BackoffMax        time.Duration `group:"Tuning" env:"USERSYNC_BACKOFF_MAX" default:"60s" help:"Longest pause in an outage."`
-	SweepInterval     time.Duration `group:"Tuning" env:"USERSYNC_SWEEP_INTERVAL" default:"10s" help:"How often to look for new links, and for phone numbers that agents have freed."`
+	SweepInterval     time.Duration `group:"Tuning" env:"USERSYNC_SWEEP_INTERVAL" default:"10s" help:"How often to look for new links, freed phone numbers and corrected dead letters."`
 	ReconcileInterval time.Duration `group:"Tuning" env:"USERSYNC_RECONCILE_INTERVAL" default:"1h" help:"Longest time that one background pass over every user takes; 0 turns it off."`
 	VerifyGrace       time.Duration `group:"Tuning" env:"USERSYNC_VERIFY_GRACE" default:"5s" help:"How long the identity service may take to publish a change."`
 	InboxRetention    time.Duration `group:"Tuning" env:"USERSYNC_INBOX_RETENTION" default:"168h" help:"How long a MessageId stays in the inbox."`
@@ -116,12 +117,13 @@ func (c *runCmd) wire(ctx context.Context, p *problems) ([]job, []*topology.Runn
 			Replicas: heal.Replicas{Kafka: settings.Kafka, Group: projection.Group, Grace: c.VerifyGrace, Limit: 90 * time.Second}, Log: log, Registry: registry,
 		})
 		jobs = append(jobs, healer.Run)
-		site.Projections = append(site.Projections, admin.Running{Runner: runner, Healer: healer, Summarize: projection.Summarize, Targets: projection.Targets})
+		site.Projections = append(site.Projections, admin.Running{Runner: runner, Healer: healer, Summarize: projection.Summarize})
+		site.Explainer.Subjects = append(site.Explainer.Subjects, explain.Subject{Projection: projection, Cluster: runner.Cluster, Runner: runner})
 		for _, task := range projection.Tasks(processors.Upkeep{Log: log, Registry: registry, SweepInterval: c.SweepInterval, InboxRetention: c.InboxRetention}) {
 			jobs = append(jobs, repeatTask(log, task))
 		}
 	}
-	site.Decoder = settings.Decoder
+	site.Explainer.Source, site.Explainer.Decoder = witness, settings.Decoder
 	return append(jobs, serve(log, "ADMIN_ADDR", c.AdminAddr, admin.New(site)), func(ctx context.Context) error {
 		log.Info("starting", "version", version, "replica", site.Replica)
 		defer log.Info("stopped")
@@ -181,7 +183,7 @@ func (c *runCmd) topologySettings(p *problems, registry prometheus.Registerer) t
 		stateDir = filepath.Join(cache, "usersync", "state")
 	}
 	return topology.Settings{
-		Kafka: c.kafka(p), Decoder: c.rules(p), StateDir: stateDir, Buffer: c.Buffer,
+		Kafka: c.kafka(p), Decoder: c.rules(p), StateDir: stateDir, Buffer: c.Buffer, LetterInterval: c.SweepInterval,
 		SessionTimeout: c.SessionTimeout, WriteTimeout: c.WriteTimeout, Backoff: sinks.Backoff{Min: c.BackoffMin, Max: c.BackoffMax},
 		Log: c.logger(p), Registry: registry,
 	}

@@ -30,6 +30,9 @@ func checkAddr(p *problems, setting, addr string) {
 	}
 }
 
+// stopGrace outlasts a search's wait for its turn and its timeout.
+const stopGrace = 6 * time.Second
+
 // serve returns a job that serves HTTP on the address that a setting gave.
 func serve(log *slog.Logger, setting, addr string, handler http.Handler) job {
 	return func(ctx context.Context) error {
@@ -45,7 +48,7 @@ func serve(log *slog.Logger, setting, addr string, handler http.Handler) job {
 		stopped := make(chan struct{})
 		context.AfterFunc(ctx, func() {
 			defer close(stopped)
-			grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*time.Second)
+			grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), stopGrace)
 			defer cancel()
 			_ = server.Shutdown(grace) // requests that outlast it end with the process
 		})

@@ -38,10 +38,11 @@ type kafkaSettings struct {
 	KafkaCAFile        string   `group:"Kafka" env:"USERSYNC_KAFKA_CA_FILE" placeholder:"PATH" help:"PEM file of the CAs to trust instead of the system's."`
 	KafkaCertFile      string   `group:"Kafka" env:"USERSYNC_KAFKA_CERT_FILE" placeholder:"PATH" help:"Client certificate for mutual TLS."`
 	KafkaKeyFile       string   `group:"Kafka" env:"USERSYNC_KAFKA_KEY_FILE" placeholder:"PATH" help:"Its private key."`
-	KafkaSASLMechanism string   `group:"Kafka" env:"USERSYNC_KAFKA_SASL_MECHANISM" placeholder:"NAME" help:"PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512."`
-	KafkaUsername      string   `group:"Kafka" env:"USERSYNC_KAFKA_USERNAME" help:"SASL user."`
-	KafkaPassword      string   `group:"Kafka" env:"USERSYNC_KAFKA_PASSWORD" help:"SASL password."`
+	KafkaSASLMechanism string   `group:"Kafka" env:"USERSYNC_KAFKA_SASL_MECHANISM" placeholder:"NAME" help:"PLAIN, SCRAM-SHA-256, SCRAM-SHA-512 or OAUTHBEARER."`
+	KafkaUsername      string   `group:"Kafka" env:"USERSYNC_KAFKA_USERNAME" help:"SASL user, or OAuth client id."`
+	KafkaPassword      string   `group:"Kafka" env:"USERSYNC_KAFKA_PASSWORD" help:"SASL password, or OAuth client secret."`
 	KafkaPasswordFile  string   `group:"Kafka" env:"USERSYNC_KAFKA_PASSWORD_FILE" placeholder:"PATH" help:"File that holds it."`
+	oauthSettings
 }
 
 // topicName is also what a group's name must be, since its topics are named after it.
@@ -72,7 +73,8 @@ func (s *kafkaSettings) kafka(p *problems) topology.Kafka {
 		p.add("SEARCH_GROUP", "is the same as the CRM's: each processor needs a group of its own")
 	}
 
-	p.oneOf("KAFKA_SASL_MECHANISM", k.Mechanism, "PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512")
+	p.oneOf("KAFKA_SASL_MECHANISM", k.Mechanism, "PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER")
+	s.addTokens(p, &k)
 	switch {
 	case k.Mechanism == "" && k.Username+k.Password != "":
 		p.missing("KAFKA_SASL_MECHANISM", "the mechanism to use the user and password with")

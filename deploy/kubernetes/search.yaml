@@ -19,6 +19,10 @@ spec:
           # Not /readyz: a rebalance or a Kafka outage fails that on every pod at once, and the API needs no Kafka.
           readinessProbe:
             tcpSocket: {port: api}
+          # A pod that is told to stop still gets requests until every node has heard of that.
+          lifecycle:
+            preStop:
+              sleep: {seconds: 10}
 ---
 # For Prometheus and the admin page, which matter most when a pod is not ready.
 apiVersion: v1

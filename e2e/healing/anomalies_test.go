@@ -112,8 +112,7 @@ func TestAUserWhoLeavesOnAnAddedPartitionDuringALagHasNoDocument(t *testing.T) {
 	leaves, erased := users[0].Renamed("Орлова"), users[1].Renamed("Орлова")
 	r.Publish(leaves, erased)
 
-	_, err := r.Admin.UpdatePartitions(t.Context(), 8, r.Topic)
-	require.NoError(t, err)
+	r.Grow(8)
 	r.Kafka.PurgeTopicsFromClient(r.Topic)
 	departure, erasure := leaves.MovedTo("").Record(), erased.Tombstone()
 	departure.Partition, erasure.Partition = 6, 7

@@ -21,7 +21,7 @@ import (
 
 var screenshots = flag.String("screenshots", "", "directory to save the page's screenshots in")
 
-// browser is a headless Chromium. It never opens goka's pages, which load from CDNs.
+// browser is a headless Chromium. It resolves no host but loopback.
 type browser struct {
 	t   *testing.T
 	ctx context.Context

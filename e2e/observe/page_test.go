@@ -65,21 +65,21 @@ func TestThePageShowsTheWholeGroupAndFollowsAUser(t *testing.T) {
 
 	for partition, u := range users { // half of these rows are the other replica's
 		b.lookUp(strings.ToUpper(u.ID))
-		b.await("#user-crm", fmt.Sprintf("^crm caught up .* Version 1 Record partition %d, offset 0 .* at version 1$", partition))
-		b.await("#user-search", "^search caught up .* Company "+u.Company)
+		b.await("#user-crm", fmt.Sprintf("^crm right .* version 1, from partition %d, offset 0 .* at version 1$", partition))
+		b.await("#user-search", "^search right .* Company "+u.Company)
 	}
 	b.screenshot("healthy")
 
 	behind := r.AddCard(rig.NewID(), "", rig.NewPhone())
 	r.Exec("update crm.clients set investor_user_id = $2, identity_synced_user_id = $2 where id = $1", behind, users[0].ID) // not a new link
 	b.lookUp(users[0].ID)
-	b.await("#user-crm", "a card is behind.*never synchronised")
+	b.await("#user-crm", "^crm wrong.*never synchronised")
 	b.lookUp(rig.NewID())
-	b.await("#user", "crm no row.*search no row")
+	b.await("#user", "crm absent.*search absent")
 	b.lookUp("<b>Щукина</b>")
 	b.await("#user", "^That is not a UserId")
 	b.do(chromedp.Click("#dead-letters a"))
-	b.await("#user", "crm has a dead letter.*INVALID_PHONE.*search caught up")
+	b.await("#user", "crm refused.*INVALID_PHONE.*search right")
 	b.do(chromedp.Click("#conflicts a"))
 	b.await("#user-crm", waitingCard+" at version 1, waits for its phone")
 
@@ -97,7 +97,7 @@ func TestThePageShowsTheWholeGroupAndFollowsAUser(t *testing.T) {
 
 	// Nobody has looked at this replica's page yet, so it has not read the dead letters.
 	b.do(chromedp.Navigate(other.AdminURL + "/#" + invalid.ID))
-	b.await("#user-crm", "^crm has a dead letter")
+	b.await("#user-crm", "^crm refused")
 }
 
 func TestThePageExplainsAnOutageAndOutlivesItsReplica(t *testing.T) {
@@ -114,13 +114,13 @@ func TestThePageExplainsAnOutageAndOutlivesItsReplica(t *testing.T) {
 	database.Refuse()
 	r.Publish(users...)
 	b.await("#problems", `crm: partitions \d, \d, \d paused here. PostgreSQL`)
-	b.await("#problems", fmt.Sprintf(`crm: partitions \d, \d, \d stalled.*-%d\b`, other.PID()))
+	b.await("#problems", fmt.Sprintf(`crm: partitions \d, \d, \d stalled. Their owner is .*-%d\b. The sink fails from here: .* They go on by themselves`, other.PID()))
 	b.await("#partitions-crm tbody", `(this replica \S+ 1 paused.*){3}`)
 	b.await("#partitions-search tbody", `(caught up.*){6}`)
 	b.await("#conflicts", "No answer: PostgreSQL")
 	b.lookUp(users[0].ID)
-	b.await("#user", "crm not caught up.*PostgreSQL.*search caught up")
-	b.screenshot("outage")
+	b.await("#user", "crm behind.*PostgreSQL.*search right")
+	b.atBothWidths("outage", "#problems", "stalled")
 
 	database.Restore()
 	engine.Swallow()

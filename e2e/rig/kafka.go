@@ -7,6 +7,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
 // Partitions is the size of the source topic.
@@ -143,4 +144,17 @@ func Header(record *kgo.Record, name string) (value string) {
 		}
 	}
 	return value
+}
+
+// Grow adds partitions to the source topic, and waits until the broker tells of them.
+func (r *Rig) Grow(partitions int) {
+	r.T.Helper()
+	_, err := r.Admin.UpdatePartitions(r.T.Context(), partitions, r.Topic)
+	require.NoError(r.T, err)
+	r.Await("the topic has grown", func() bool {
+		request := kmsg.NewPtrMetadataRequest()
+		request.Topics = []kmsg.MetadataRequestTopic{{Topic: &r.Topic}}
+		answer, err := request.RequestWith(r.T.Context(), r.Kafka)
+		return err == nil && len(answer.Topics[0].Partitions) == partitions
+	})
 }

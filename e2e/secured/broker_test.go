@@ -21,15 +21,17 @@ type broker struct {
 	*stack.Kafka
 	ca     *certificate
 	caFile string
+	issuer *issuer
 }
 
 func startBroker(t *testing.T) *broker {
 	t.Helper()
 	ca := newCA(t)
-	server := ca.server(t)
+	server, tokens := ca.server(t), startIssuer(t)
 	const login = "org.apache.kafka.common.security."
 	kafka, err := stack.StartKafka(t.Context(), stack.Apache, stack.KafkaOptions{
 		QuickStart: true,
+		JVMArgs:    []string{"-Dorg.apache.kafka.sasl.oauthbearer.allowed.urls=" + tokens.URL + "/keys"},
 		Listeners:  map[string]string{"TLS": "SSL", "MUTUAL": "SSL", "SASL": "SASL_SSL"},
 		Files:      map[string]string{"server.pem": server.keyPEM + server.certPEM, "ca.pem": ca.certPEM},
 		Properties: map[string]string{
@@ -37,10 +39,17 @@ func startBroker(t *testing.T) *broker {
 			"ssl.truststore.type": "PEM", "ssl.truststore.location": "ca.pem",
 			"listener.name.mutual.ssl.client.auth": "required",
 
-			"sasl.enabled.mechanisms":                           "PLAIN,SCRAM-SHA-256,SCRAM-SHA-512",
+			"sasl.enabled.mechanisms":                           "PLAIN,SCRAM-SHA-256,SCRAM-SHA-512,OAUTHBEARER",
 			"listener.name.sasl.plain.sasl.jaas.config":         fmt.Sprintf("%splain.PlainLoginModule required user_plain=%q;", login, kafkaPassword),
 			"listener.name.sasl.scram-sha-256.sasl.jaas.config": login + "scram.ScramLoginModule required;",
 			"listener.name.sasl.scram-sha-512.sasl.jaas.config": login + "scram.ScramLoginModule required;",
+
+			"listener.name.sasl.oauthbearer.sasl.jaas.config":                   login + "oauthbearer.OAuthBearerLoginModule required;",
+			"listener.name.sasl.oauthbearer.sasl.server.callback.handler.class": login + "oauthbearer.OAuthBearerValidatorCallbackHandler",
+			"listener.name.sasl.oauthbearer.connections.max.reauth.ms":          "60000",
+			"sasl.oauthbearer.jwks.endpoint.url":                                tokens.URL + "/keys",
+			"sasl.oauthbearer.expected.audience":                                "kafka",
+			"sasl.oauthbearer.expected.issuer":                                  "tests",
 
 			"authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
 			"super.users":           "User:ANONYMOUS",
@@ -52,7 +61,7 @@ func startBroker(t *testing.T) *broker {
 	})
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, kafka.Close()) })
-	return &broker{kafka, ca, fileOf(t, ca.certPEM)}
+	return &broker{kafka, ca, fileOf(t, ca.certPEM), tokens}
 }
 
 // superuser returns the settings of the plaintext listener.

@@ -16,6 +16,7 @@ func TestSecuredKafka(t *testing.T) {
 	b := startBroker(t)
 	for name, test := range map[string]func(*testing.T, *broker){
 		"events flow through every kind of listener":     eventsFlowThroughEveryListener,
+		"events flow past the end of an OAuth token":     eventsFlowPastTheEndOfAnOAuthToken,
 		"doctor explains a refused connection":           doctorExplainsARefusedConnection,
 		"the documented ACLs cover every command":        documentedACLsCoverEveryCommand,
 		"the documented ACLs to migrate create and grow": documentedACLsMigrate,
@@ -60,17 +61,19 @@ func doctorExplainsARefusedConnection(t *testing.T, b *broker) {
 		env           rig.Env
 		cause, remedy string
 	}{
-		"wrong PLAIN password":     {b.sasl(t, "PLAIN", "plain", "wrong-"+secret), "Authentication failed", "USERSYNC_KAFKA_PASSWORD"},
-		"wrong SCRAM password":     {b.sasl(t, "SCRAM-SHA-512", "scram512", "wrong-"+secret), "Authentication failed", "USERSYNC_KAFKA_PASSWORD"},
-		"password SCRAM forbids":   {b.sasl(t, "SCRAM-SHA-256", "scram256", "\a"+secret), "characters that SCRAM forbids", "SASL"},
-		"no SASL":                  {b.tls("SASL"), "connect to Kafka", "SASL settings"},
-		"no TLS":                   {rig.Env{"KAFKA_BROKERS": b.Listener("TLS")}, "connect to Kafka", "TLS"},
-		"unknown CA":               {merged(b.tls("TLS"), rig.Env{"KAFKA_CA_FILE": fileOf(t, stranger.certPEM)}), "unknown authority", "TLS"},
-		"only the system's CAs":    {rig.Env{"KAFKA_BROKERS": b.Listener("TLS"), "KAFKA_TLS": "true"}, "failed to verify certificate", "TLS"},
-		"another host name":        {merged(b.tls("TLS"), rig.Env{"KAFKA_BROKERS": strings.Replace(b.Listener("TLS"), "127.0.0.1", "localhost", 1)}), "wanted to match localhost", "TLS"},
-		"no client certificate":    {b.tls("MUTUAL"), "certificate", "TLS"},
-		"a stranger's certificate": {b.mutual(t, stranger.client(t, "usersync")), "certificate", "TLS"},
-		"no ACLs":                  {b.mutual(t, b.ca.client(t, "nobody")), "not authorized", "docs/security.md"},
+		"wrong PLAIN password":         {b.sasl(t, "PLAIN", "plain", "wrong-"+secret), "Authentication failed", "USERSYNC_KAFKA_PASSWORD"},
+		"wrong SCRAM password":         {b.sasl(t, "SCRAM-SHA-512", "scram512", "wrong-"+secret), "Authentication failed", "USERSYNC_KAFKA_PASSWORD"},
+		"password SCRAM forbids":       {b.sasl(t, "SCRAM-SHA-256", "scram256", "\a"+secret), "characters that SCRAM forbids", "SASL"},
+		"wrong OAuth secret":           {b.oauth(t, "wrong-"+secret, "kafka"), "401 invalid_client", "USERSYNC_KAFKA_OAUTH_TOKEN_URL"},
+		"a token for another audience": {b.oauth(t, kafkaPassword, "mail"), "invalid_token", "SASL"},
+		"no SASL":                      {b.tls("SASL"), "connect to Kafka", "SASL settings"},
+		"no TLS":                       {rig.Env{"KAFKA_BROKERS": b.Listener("TLS")}, "connect to Kafka", "TLS"},
+		"unknown CA":                   {merged(b.tls("TLS"), rig.Env{"KAFKA_CA_FILE": fileOf(t, stranger.certPEM)}), "unknown authority", "TLS"},
+		"only the system's CAs":        {rig.Env{"KAFKA_BROKERS": b.Listener("TLS"), "KAFKA_TLS": "true"}, "failed to verify certificate", "TLS"},
+		"another host name":            {merged(b.tls("TLS"), rig.Env{"KAFKA_BROKERS": strings.Replace(b.Listener("TLS"), "127.0.0.1", "localhost", 1)}), "wanted to match localhost", "TLS"},
+		"no client certificate":        {b.tls("MUTUAL"), "certificate", "TLS"},
+		"a stranger's certificate":     {b.mutual(t, stranger.client(t, "usersync")), "certificate", "TLS"},
+		"no ACLs":                      {b.mutual(t, b.ca.client(t, "nobody")), "not authorized", "docs/security.md"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := within(t, r)
@@ -117,6 +120,8 @@ func documentedACLsCoverEveryCommand(t *testing.T, b *broker) {
 	r.Exec("update crm.clients set last_name = 'Белова'")
 	require.Equal(t, 1, r.RunWith(env, "verify", "--grace", "0s").Code, "verify asks Kafka before it calls a difference drift")
 	mustRun(r, env, "verify", "--repair", "--grace", "0s")
+	mustRun(r, env, "explain", user.ID)
+	mustRun(r, env, "dlq", "dismiss")
 	replica.Terminate()
 	lateCard := r.AddCard(rig.NewID(), user.ID, rig.NewPhone())
 	mustRun(r, env, "replay", "--processor", "crm")
@@ -140,8 +145,7 @@ func documentedACLsMigrate(t *testing.T, b *broker) {
 	mustRun(r, env, "migrate")
 	r.MustRun("doctor")
 
-	_, err = r.Admin.UpdatePartitions(t.Context(), rig.Partitions+2, r.Topic)
-	require.NoError(t, err)
+	r.Grow(rig.Partitions + 2)
 	r.Await("doctor notices the new partitions", func() bool { return r.Run("doctor").Code == 1 })
 	mustRun(r, env, "migrate")
 	r.MustRun("doctor")

@@ -142,7 +142,7 @@ func (w *watched) checkEverything() {
 	})
 	_, refusal := get(t, w.replica.AdminURL+"/api/user?id="+markedFirst, bearer(adminToken))
 	w.assertClean("the answer to a name typed as an id", refusal)
-	for _, command := range [][]string{{"status"}, {"doctor"}, {"dlq", "list"}, {"conflicts", "list"}, {"verify"}} {
+	for _, command := range [][]string{{"status"}, {"doctor"}, {"dlq", "list"}, {"conflicts", "list"}, {"verify"}, {"explain", w.user.ID}} {
 		w.checkCommand(command...)
 		w.checkCommand(append(command, "--json")...)
 	}

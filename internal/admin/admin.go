@@ -6,13 +6,12 @@ import (
 	"encoding/json"
 	"log/slog"
 	"net/http"
-	"uuid"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
-	"github.com/usersync/usersync/events"
 	"github.com/usersync/usersync/heal"
+	"github.com/usersync/usersync/internal/explain"
 	"github.com/usersync/usersync/processors"
 	"github.com/usersync/usersync/topology"
 )
@@ -21,21 +20,20 @@ import (
 type Config struct {
 	Version string
 	// Replica is this process's name among the group's members.
-	Replica  string
-	Token    Token
-	Registry prometheus.Gatherer
-	Log      *slog.Logger
-	Decoder  *events.Rules
+	Replica   string
+	Token     Token
+	Registry  prometheus.Gatherer
+	Log       *slog.Logger
+	Explainer explain.Explainer
 
 	Projections []Running
 }
 
-// Running is a projection that this replica runs. The functions are its processors.Projection's.
+// Running is a projection that this replica runs. Summarize is its processors.Projection's.
 type Running struct {
 	*topology.Runner
 	Healer    *heal.Healer
 	Summarize func(context.Context) (processors.Summary, error)
-	Targets   func(context.Context, uuid.UUID) ([]processors.Target, error)
 }
 
 // status is the runner's, with healing's problems among its own.
@@ -49,7 +47,6 @@ func (r Running) status() (topology.Status, heal.Status) {
 func New(c Config) http.Handler {
 	pages := http.NewServeMux()
 	mountPage(pages, newSite(c))
-	mountGoka(pages, c.Projections)
 
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /healthz", c.health(false))

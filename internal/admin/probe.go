@@ -56,26 +56,6 @@ func (p *probe[T]) read() *reading[T] {
 	return new(p.last)
 }
 
-// await is read for a caller that would rather wait than have an old answer or none.
-func (p *probe[T]) await(ctx context.Context) (value T, err error) {
-	p.read()
-	p.mu.Lock()
-	asking := p.asking
-	p.mu.Unlock()
-	if asking != nil {
-		select {
-		case <-asking:
-		case <-ctx.Done():
-			return value, ctx.Err()
-		}
-	}
-	last := p.read()
-	if last.Value == nil {
-		return value, errors.New(last.Error)
-	}
-	return *last.Value, nil
-}
-
 func (p *probe[T]) refresh() {
 	started := time.Now()
 	answer := take(context.Background(), p.timeout, p.ask)

@@ -2,10 +2,8 @@ package admin
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"time"
-	"unique"
 	"uuid"
 
 	"github.com/usersync/usersync/sinks"
@@ -14,17 +12,22 @@ import (
 
 // The types here copy their sources field by field, to leave out even the masked names and phones.
 
-// listed is how many dead letters the page lists; `dlq list` has them all.
-const listed = 5
-
-// mostUsers is for how many users with a dead letter the page remembers that.
-const mostUsers = 100_000
+// listed is how many dead letters of each cause the page lists; `dlq list` has them all.
+const listed = 3
 
 type deadLetters struct {
-	Total  int          `json:"total"`
+	Total int `json:"total"`
+	// Causes are the commonest first.
+	Causes []*cause     `json:"causes"`
 	Newest []deadLetter `json:"newest"`
-	// codes holds the error code of each user's newest letter.
-	codes map[uuid.UUID]unique.Handle[string]
+}
+
+type cause struct {
+	Code  string `json:"code"`
+	Count int    `json:"count"`
+	// Reason is that of its newest letter.
+	Reason string `json:"reason"`
+	newest []deadLetter
 }
 
 type deadLetter struct {
@@ -43,24 +46,20 @@ func (c *Config) askDeadLetters(ctx context.Context, runner *topology.Runner) (d
 	if err != nil {
 		return deadLetters{}, err
 	}
-	found := deadLetters{Total: letters.Len(), Newest: []deadLetter{}, codes: map[uuid.UUID]unique.Handle[string]{}}
-	err = letters.Each(ctx, c.Decoder, func(l topology.DeadLetter) error {
-		if _, known := found.codes[l.UserID]; known || len(found.codes) < mostUsers {
-			found.codes[l.UserID] = unique.Make(l.Code)
+	found, byCode := deadLetters{Total: letters.Len(), Causes: []*cause{}, Newest: []deadLetter{}}, map[string]*cause{}
+	err = letters.Each(ctx, c.Explainer.Decoder, func(l topology.DeadLetter) error {
+		if byCode[l.Code] == nil {
+			byCode[l.Code] = &cause{Code: l.Code}
+			found.Causes = append(found.Causes, byCode[l.Code])
 		}
-		found.Newest = slices.Insert(found.Newest[:min(len(found.Newest), listed-1)], 0, deadLetter{l.Code, l.Source, l.UserID, l.Time})
+		of := byCode[l.Code]
+		of.Count, of.Reason = of.Count+1, l.Message
+		of.newest = slices.Insert(of.newest[:min(len(of.newest), listed-1)], 0, deadLetter{l.Code, l.Source, l.UserID, l.Time})
 		return nil
 	})
+	slices.SortStableFunc(found.Causes, func(a, b *cause) int { return b.Count - a.Count })
+	for _, of := range found.Causes {
+		found.Newest = append(found.Newest, of.newest...)
+	}
 	return found, err
-}
-
-// codeOf returns the error code of the user's newest letter, or "" if there is none.
-func (d *deadLetters) codeOf(user uuid.UUID) (string, error) {
-	if code, ok := d.codes[user]; ok && user != uuid.Nil() {
-		return code.Value(), nil
-	}
-	if len(d.codes) == mostUsers {
-		return "", errors.New("there are too many to keep in memory; run `usersync dlq list --user`")
-	}
-	return "", nil
 }

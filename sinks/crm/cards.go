@@ -22,24 +22,25 @@ type Card struct {
 	FirstName, MiddleName, LastName, Phone string
 	// DocumentAgrees says whether the card's search document exists and matches the card.
 	DocumentAgrees bool
-	// AwaitedPhone is the number of an open conflict, while another card holds it.
+	// AwaitedPhone is the number of an open conflict, while another card, Holder, has it.
 	AwaitedPhone string
+	Holder       uuid.UUID
 }
 
 // Cards returns the live cards of the users, in every tenant.
 func (s *Sink) Cards(ctx context.Context, users []uuid.UUID) ([]Card, error) {
 	var (
-		cards    []Card
-		c        Card
-		user, id pgtype.UUID
+		cards            []Card
+		c                Card
+		user, id, holder pgtype.UUID
 	)
 	err := s.binding.Use(ctx, func(sql *statements) error {
 		cards = nil
 		return s.read(ctx, sql, host.Query{
 			SQL: sql.cards, Args: []any{postgres.IDs(users)},
-			Into: []any{&user, &id, &c.Version, &c.Unrecorded, &c.Foreign, &c.FirstName, &c.MiddleName, &c.LastName, &c.Phone, &c.DocumentAgrees, &c.AwaitedPhone},
+			Into: []any{&user, &id, &c.Version, &c.Unrecorded, &c.Foreign, &c.FirstName, &c.MiddleName, &c.LastName, &c.Phone, &c.DocumentAgrees, &c.AwaitedPhone, &holder},
 			Row: func() {
-				c.ID, c.UserID = id.Bytes, user.Bytes
+				c.ID, c.UserID, c.Holder = id.Bytes, user.Bytes, holder.Bytes
 				cards = append(cards, c)
 			},
 		})

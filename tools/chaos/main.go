@@ -17,11 +17,11 @@ import (
 )
 
 type options struct {
-	binary, logs                 string
-	seed                         uint64
-	seeds, events, faults        int
-	shared, mutants, drift, host bool
-	passEvery                    time.Duration
+	binary, logs                     string
+	seed                             uint64
+	seeds, events, faults, explained int
+	shared, mutants, drift, host     bool
+	passEvery                        time.Duration
 }
 
 func main() {
@@ -31,6 +31,7 @@ func main() {
 	flag.IntVar(&o.seeds, "seeds", 1, "how many seeds to run, counting up; any four in a row have every kind of fault but those of -drift and -host")
 	flag.IntVar(&o.events, "events", 100_000, "the least number of events for each seed")
 	flag.IntVar(&o.faults, "faults", 12, "faults for each seed")
+	flag.IntVar(&o.explained, "explain", 0, "users on whom to hold usersync explain to the oracle, without and with planted drift")
 	flag.BoolVar(&o.shared, "shared", false, "the machine is busy with other work: report a slow takeover without failing")
 	flag.BoolVar(&o.mutants, "mutants", false, "instead of seeds, show that the oracle fails three broken builds")
 	flag.BoolVar(&o.drift, "drift", false, "add the faults that only healing ends, and compare with the users table")
@@ -88,6 +89,7 @@ func (o options) trySeeds(ctx context.Context, report *summary) error {
 			} else if o.host {
 				p, flags = newHostPlan(seed, o.events, o.faults), " -host"
 			}
+			p.explained = o.explained
 			r := s.try(ctx, fmt.Sprintf("seed-%d", seed), o.binary, p, o.logs)
 			if r.Error == "" && r.missesTarget() && !o.shared {
 				r.Error = "a takeover missed its target; on a busy machine, give -shared"

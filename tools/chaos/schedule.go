@@ -70,8 +70,10 @@ func (f fault) String() string {
 
 // plan is all that a seed decides about a trial, apart from the load's content.
 type plan struct {
-	seed   uint64
-	events int
+	// explained is how many users `usersync explain` is asked about at the end.
+	explained int
+	seed      uint64
+	events    int
 	// takeover asks for two undisturbed, timed faults before the storm.
 	takeover bool
 	storm    []fault

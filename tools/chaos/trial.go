@@ -187,7 +187,10 @@ func (t *trial) judge(ctx context.Context) error {
 		}
 		fmt.Fprintf(&report, "%s, user %s: %s\n%s", f.Kind, f.User, f.Detail, truth.History(f.User))
 	}
-	return os.WriteFile(filepath.Join(t.dir, "findings.txt"), []byte(report.String()), 0o600)
+	if err := os.WriteFile(filepath.Join(t.dir, "findings.txt"), []byte(report.String()), 0o600); err != nil || t.plan.explained == 0 || len(verdict.Findings) > 0 {
+		return err
+	}
+	return t.checkExplain(ctx)
 }
 
 // awaitRest returns the truth once the replicas have had the time for their own work. Whatever is still wrong then, the caller's check reports.

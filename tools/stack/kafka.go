@@ -43,6 +43,8 @@ type KafkaOptions struct {
 	Properties map[string]string
 	// FormatArgs are added to "kafka-storage format": --add-scram, for example.
 	FormatArgs []string
+	// JVMArgs are further options of the broker's JVM.
+	JVMArgs []string
 	// Files are written into the broker's working directory, where Properties
 	// can name them by relative path.
 	Files map[string]string

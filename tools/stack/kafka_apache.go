@@ -59,7 +59,7 @@ func (k *Kafka) prepareApache(ctx context.Context, opts KafkaOptions) error {
 	if opts.QuickStart {
 		args = append(args, quickStartJIT)
 	}
-	args = append(args, "-cp", k.classPath, "kafka.Kafka", "server.properties")
+	args = append(append(args, opts.JVMArgs...), "-cp", k.classPath, "kafka.Kafka", "server.properties")
 	k.command = func(ctx context.Context) *exec.Cmd { return k.dir.Command(ctx, k.java, args...) }
 	k.ready = k.ping
 

@@ -25,9 +25,11 @@ type SearchOptions struct {
 	QuickStart bool
 	// Settings are node settings, and override this package's.
 	Settings map[string]string
+	// Files are written into the node's directory, such as config/roles.yml.
+	Files map[string]string
 }
 
-// Search is a single node, without authentication.
+// Search is a single node, by default without authentication.
 type Search struct{ server }
 
 // StartSearch starts an empty node.
@@ -97,6 +99,9 @@ func (s *Search) configure(dist distribution, opts SearchOptions) error {
 	}
 	maps.Copy(settings, dist.settings)
 	maps.Copy(settings, opts.Settings)
+	if err := s.dir.WriteFiles(opts.Files); err != nil {
+		return err
+	}
 	return s.dir.WriteFiles(map[string]string{
 		"config/jvm.options":        strings.Join(jvm, "\n"),
 		"config/log4j2.properties":  consoleLogging,

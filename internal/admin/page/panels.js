@@ -41,12 +41,13 @@ const item = (head, aside, ...details) => el("li", el("div.head", el("span", hea
 const more = (total, shown, command) => total > 0 && el("p.quiet", total > shown && `${number(total - shown)} more. `, "See ", el("code", command), ".");
 
 export function deadLetterPanel({ processors, now }) {
-  return panel("dead-letters", "Dead letters", "newest first", processors.map(({ status, deadLetters }) =>
-    answer(deadLetters, now, ({ total, newest }) => [
+  return panel("dead-letters", "Dead letters", "by cause", processors.map(({ status, deadLetters }) =>
+    answer(deadLetters, now, ({ total, causes, newest }) => [
       total === 0 && el("p.quiet", `None for ${status.processor}.`),
-      el("ul", newest.map((l) => item(el("span.id", l.code), `${age(l.time, now)} ago`,
-        l.userId && userLink(l.userId), el("div.quiet", `partition ${l.source.partition}, offset ${l.source.offset}`)))),
-      more(total, newest.length, "usersync dlq list"),
+      el("ul", causes.map((c) => item(el("span.id", c.code), number(c.count), el("div.quiet", prose(c.reason)),
+        newest.filter((l) => l.code === c.code).map((l) =>
+          el("div", l.userId && userLink(l.userId), el("span.quiet", ` ${l.source.partition}@${l.source.offset}, ${age(l.time, now)} ago`)))))),
+      total > 0 && el("p.quiet", prose("A later event of the user closes a letter. For the rest see `usersync dlq list`, `redrive` and `dismiss`.")),
     ])));
 }
 
@@ -64,7 +65,9 @@ export function conflictPanel({ conflicts, now }) {
   return conflicts && panel("conflicts", "Phone conflicts", "oldest first", answer(conflicts, now, ({ total, oldest }) => [
     total === 0 && el("p.quiet", "None open."),
     el("ul", oldest.map((k) => item("A card waits for its number", `for ${age(k.openedAt, now)}`,
-      userLink(k.userId), el("div.quiet", "card ", el("span.id", k.clientId))))),
+      userLink(k.userId), el("div.quiet", "card ", el("span.id", k.clientId)),
+      el("div.quiet", k.holderClientId ? ["held by card ", el("span.id", k.holderClientId)] : "The number is free, and follows shortly.")))),
+    total > 0 && el("p.quiet", "Give the holder another number, or merge or delete it."),
     more(total, oldest.length, "usersync conflicts list"),
   ]));
 }

@@ -6,6 +6,7 @@ package oracle
 import (
 	"context"
 	_ "embed" // for the SQL
+	"errors"
 	"fmt"
 
 	"github.com/jackc/pgx/v5/pgxpool"
@@ -34,6 +35,8 @@ type Finding struct {
 	Kind   Kind   `json:"kind"`
 	User   string `json:"user,omitempty"`
 	Detail string `json:"detail"`
+	// InIndex is set for what is wrong in the search index.
+	InIndex bool `json:"-"`
 }
 
 // Checked counts what was looked at.
@@ -71,7 +74,7 @@ type Verdict struct {
 }
 
 func (v *Verdict) add(kind Kind, user, format string, args ...any) {
-	v.Findings = append(v.Findings, Finding{kind, user, fmt.Sprintf(format, args...)})
+	v.Findings = append(v.Findings, Finding{Kind: kind, User: user, Detail: fmt.Sprintf(format, args...)})
 }
 
 // Site is where an installation keeps its data.
@@ -95,10 +98,12 @@ func (s Site) Install(ctx context.Context) error {
 // Check compares both projections and both dead letter topics with the truth.
 func (s Site) Check(ctx context.Context, truth *Truth) (Verdict, error) {
 	v := Verdict{Checked: Checked{Events: len(truth.records), Users: len(truth.users)}}
-	for _, check := range []func(context.Context, *Truth, *Verdict) error{s.CheckCards, s.checkIndex, s.checkLetters} {
-		if err := check(ctx, truth, &v); err != nil {
-			return v, err
-		}
+	if err := s.checkIndex(ctx, truth, &v); err != nil {
+		return v, err
 	}
-	return v, nil
+	for i := range v.Findings {
+		v.Findings[i].InIndex = true
+	}
+	err := errors.Join(s.CheckCards(ctx, truth, &v), s.checkLetters(ctx, truth, &v))
+	return v, err
 }
