@@ -142,11 +142,13 @@ func (k Kafka) Connect(ctx context.Context) (*Cluster, error) {
 	if err != nil {
 		go client.Close()
 		step := "check that the brokers are up, and USERSYNC_KAFKA_BROKERS and the TLS and SASL settings"
-		if errors.Is(err, sarama.ErrSASLAuthenticationFailed) {
-			step = "check USERSYNC_KAFKA_USERNAME, USERSYNC_KAFKA_PASSWORD and USERSYNC_KAFKA_SASL_MECHANISM"
-		}
-		if errors.Is(err, errNoToken) {
+		switch refused := errors.Is(err, sarama.ErrSASLAuthenticationFailed); {
+		case errors.Is(err, errNoToken):
 			step = "check USERSYNC_KAFKA_OAUTH_TOKEN_URL, and the client's id and secret in USERSYNC_KAFKA_USERNAME and USERSYNC_KAFKA_PASSWORD"
+		case refused && k.Tokens != nil:
+			step = "the broker's log says why it refuses the token; check USERSYNC_KAFKA_OAUTH_SCOPES and USERSYNC_KAFKA_OAUTH_EXTENSIONS"
+		case refused:
+			step = "check USERSYNC_KAFKA_USERNAME, USERSYNC_KAFKA_PASSWORD and USERSYNC_KAFKA_SASL_MECHANISM"
 		}
 		return nil, remedy.With(fmt.Errorf("connect to Kafka at %s: %w", strings.Join(k.Brokers, ","), err), step)
 	}

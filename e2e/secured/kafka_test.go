@@ -65,7 +65,7 @@ func doctorExplainsARefusedConnection(t *testing.T, b *broker) {
 		"wrong SCRAM password":         {b.sasl(t, "SCRAM-SHA-512", "scram512", "wrong-"+secret), "Authentication failed", "USERSYNC_KAFKA_PASSWORD"},
 		"password SCRAM forbids":       {b.sasl(t, "SCRAM-SHA-256", "scram256", "\a"+secret), "characters that SCRAM forbids", "SASL"},
 		"wrong OAuth secret":           {b.oauth(t, "wrong-"+secret, "kafka"), "401 invalid_client", "USERSYNC_KAFKA_OAUTH_TOKEN_URL"},
-		"a token for another audience": {b.oauth(t, kafkaPassword, "mail"), "invalid_token", "SASL"},
+		"a token for another audience": {b.oauth(t, kafkaPassword, "mail"), "Authentication failed", "USERSYNC_KAFKA_OAUTH_SCOPES"},
 		"no SASL":                      {b.tls("SASL"), "connect to Kafka", "SASL settings"},
 		"no TLS":                       {rig.Env{"KAFKA_BROKERS": b.Listener("TLS")}, "connect to Kafka", "TLS"},
 		"unknown CA":                   {merged(b.tls("TLS"), rig.Env{"KAFKA_CA_FILE": fileOf(t, stranger.certPEM)}), "unknown authority", "TLS"},

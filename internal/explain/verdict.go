@@ -97,7 +97,7 @@ func (r *Report) awaitsUnread(shown int64) bool {
 // letterStands reports whether nothing has corrected the letter since.
 func (r *Report) letterStands(shown int64) bool {
 	l := r.Letter
-	if l == nil || r.Source != nil && shown > 0 && shown >= l.Version {
+	if l == nil || r.Source != nil && len(r.Targets) > 0 && shown > 0 && shown >= l.Version {
 		return false
 	}
 	return r.Row == nil || !r.Row.Corrects(l.Source.Offset, l.Version)
