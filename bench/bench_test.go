@@ -64,9 +64,9 @@ func TestAChosenWorkloadBringsOnlyWhatItNeeds(t *testing.T) {
 func TestTargetsAreJudgedOnMediansAndOnlyWhereMeasured(t *testing.T) {
 	r := newReport(options{})
 	for _, measured := range []float64{900, 150, 100} {
-		r.add("distinct-search", usersync.name, sample{rate: measured})
+		r.add("distinct-search", usersync.name, sample{steadyRate: measured})
 	}
-	r.add("distinct-search", bento.name, sample{rate: 100})
+	r.add("distinct-search", bento.name, sample{steadyRate: 100})
 	r.add("memory", usersync.name, sample{peakRSS: 250})
 	r.conclude()
 	require.Equal(t, []comparison{
@@ -75,14 +75,19 @@ func TestTargetsAreJudgedOnMediansAndOnlyWhereMeasured(t *testing.T) {
 	}, r.Comparisons)
 }
 
-func TestChecksRefuseWrongOutput(t *testing.T) {
-	ctx := t.Context()
+func testBench(t *testing.T) *bench {
+	t.Helper()
 	t.Setenv(testenv.KafkaVar, strings.Join(testenv.Brokers(t), ","))
 	t.Setenv(testenv.PostgresVar, testenv.Database(t))
 	t.Setenv(testenv.SearchVar, testenv.SearchURL(t))
-	b, err := openBench(ctx, options{Binary: rig.Binary(t), Reuse: true, Timeout: 2 * time.Minute})
+	b, err := openBench(t.Context(), options{Binary: rig.Binary(t), Profile: testenv.Profile(), Reuse: true, Timeout: 2 * time.Minute})
 	require.NoError(t, err)
-	defer func() { require.NoError(t, b.close()) }()
+	t.Cleanup(func() { require.NoError(t, b.close()) })
+	return b
+}
+
+func TestChecksRefuseWrongOutput(t *testing.T) {
+	ctx, b := t.Context(), testBench(t)
 	s := &site{bench: b, workload: workload{sink: bothSinks}, contender: usersync, data: newDataset(traffic{users: 50, events: 150}, twoCards)}
 	defer func() { require.NoError(t, s.own.close()) }()
 	require.NoError(t, s.prepare(ctx))
@@ -92,7 +97,7 @@ func TestChecksRefuseWrongOutput(t *testing.T) {
 	}
 	checkIndex := func() (int, error) { return s.index.check(ctx, s.data) }
 	require.ErrorContains(t, checkCards(), "should be")
-	_, err = checkIndex()
+	_, err := checkIndex()
 	require.ErrorContains(t, err, "has no document")
 
 	_, err = s.measure(ctx, usersync.run)

@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"syscall"
 	"time"
 
@@ -66,22 +67,28 @@ func (s *site) consume(ctx context.Context, groups []string, cmds ...*exec.Cmd) 
 		return nil, err
 	}
 	return s.whileRunning(ctx, cmds, func(ctx context.Context, pids []int) (sample, error) {
-		var first, leftThen float64
+		var first, joined float64
 		err := s.awaitCommits(ctx, groups, ends, func(left float64) {
 			if first == 0 && left < float64(events) {
-				first, leftThen = time.Since(m.start).Seconds(), left
+				first = time.Since(m.start).Seconds()
+			}
+			if joined == 0 && s.areStable(ctx, groups) {
+				joined = time.Since(m.start).Seconds()
 			}
 		})
 		if err != nil {
 			return nil, err
 		}
 		result, err := m.read(events, pids...)
-		// Where the first commit covers most of the topic, the rest is too little to time.
-		if result[firstCommit] = first; leftThen >= float64(events)/2 {
-			result[steadyRate] = leftThen / (result[seconds] - first)
-		}
+		// The steady rate leaves out the start of the processes, a JVM's above all.
+		result[firstCommit], result[steadyRate] = first, float64(events)/(result[seconds]-joined)
 		return result, err
 	})
+}
+
+func (s *site) areStable(ctx context.Context, groups []string) bool {
+	described, err := s.admin.DescribeGroups(ctx, groups...)
+	return err == nil && !slices.ContainsFunc(groups, func(group string) bool { return described[group].State != "Stable" })
 }
 
 // awaitCommits waits until the groups have reached the ends. After each poll it reports the records left, on average a group.

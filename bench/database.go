@@ -8,6 +8,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgtype"
 
+	"github.com/usersync/usersync/events"
 	"github.com/usersync/usersync/internal/postgres"
 )
 
@@ -100,20 +101,23 @@ func copyUsers(ctx context.Context, conn *pgx.Conn, table, columns string, users
 }
 
 func (c clientele) load(ctx context.Context, conn *pgx.Conn) error {
-	err := copyUsers(ctx, conn, "crm.clients", "tenant_id investor_user_id phone_number first_name last_name", c.users, func(user int) (rows [][]any) {
-		id, phone := postgres.ID(userID(user)), phoneAt(user, enteredVersion)
+	err := copyUsers(ctx, conn, "crm.clients", "tenant_id investor_user_id phone_number first_name last_name middle_name", c.users, func(user int) (rows [][]any) {
+		id, phone, name := postgres.ID(userID(user)), phoneAt(user, enteredVersion), events.User{FirstName: enteredFirstName, LastName: enteredLastName}
+		if c.spread == current {
+			name = person(user, enteredVersion)
+		}
 		for card := range c.cardsOf(user) {
-			rows = append(rows, []any{postgres.ID(companyID(user + card)), id, phone, enteredFirstName, enteredLastName})
+			rows = append(rows, []any{postgres.ID(companyID(user + card)), id, phone, name.FirstName, name.LastName, orNull(name.MiddleName)})
 		}
 		if phone, taken := c.takenPhone(user); taken {
-			rows = append(rows, []any{postgres.ID(companyID(user)), nil, phone, enteredFirstName, enteredLastName})
+			rows = append(rows, []any{postgres.ID(companyID(user)), nil, phone, enteredFirstName, enteredLastName, nil})
 		}
 		return rows
 	})
 	if err != nil {
 		return err
 	}
-	if c.spread == recorded {
+	if c.spread == recorded || c.spread == current {
 		if _, err := conn.Exec(ctx, "update crm.clients set identity_synced_user_id = investor_user_id"); err != nil {
 			return err
 		}
@@ -122,7 +126,7 @@ func (c clientele) load(ctx context.Context, conn *pgx.Conn) error {
 		}
 	}
 	_, err = conn.Exec(ctx, `insert into crm.client_search_documents (client_id, tenant_id, full_name, phone_digits)
-		select id, tenant_id, last_name || ' ' || first_name, ltrim(phone_number, '+') from crm.clients`)
+		select id, tenant_id, concat_ws(' ', last_name, first_name, middle_name), ltrim(phone_number, '+') from crm.clients`)
 	return err
 }
 

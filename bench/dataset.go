@@ -24,6 +24,7 @@ const (
 	moves                  // a tenth of the users have left the company that the index has them under
 	live                   // each user's next version follows while the consumer runs
 	scattered              // the topic has 48 partitions
+	quiet                  // no event changes a name or a phone
 	healed                 // as even, and the run changes the source
 )
 
@@ -41,6 +42,7 @@ const (
 	fewCards         // nine users in ten have none
 	contested        // each new phone number is taken in the tenant of its user's first card
 	recorded         // as twoCards, and each card has its user recorded, as all have some seconds after they are linked
+	current          // as recorded, and the cards show the version before the topic's first
 )
 
 func (c clientele) cardsOf(user int) int {
@@ -103,6 +105,10 @@ func (t traffic) hasMoved(user int) bool { return t.twist == moves && user%10 ==
 
 func (t traffic) snapshot(user int, version int64) events.User {
 	u := person(user, version)
+	if t.twist == quiet {
+		entered := person(user, enteredVersion)
+		u.LastName, u.Phone = entered.LastName, entered.Phone
+	}
 	if t.hasMoved(user) && version > enteredVersion {
 		u.CompanyID = companyID(user + 1)
 	}

@@ -14,7 +14,7 @@ const (
 	eventCount figure = "events"
 	seconds    figure = "seconds"
 	rate       figure = "eventsPerSecond"
-	// firstCommit is in seconds from the start, and steadyRate counts from then on.
+	// firstCommit is in seconds from the start, and steadyRate counts from when the groups have formed.
 	firstCommit figure = "firstCommitSeconds"
 	steadyRate  figure = "steadyEventsPerSecond"
 

@@ -35,7 +35,7 @@ var columns = []struct {
 	title    string
 	decimals int
 }{
-	{eventCount, "events", 0}, {seconds, "s", 2}, {rate, "events/s", 0}, {firstCommit, "s to 1st commit", 2},
+	{eventCount, "events", 0}, {seconds, "s", 2}, {rate, "events/s", 0}, {steadyRate, "steady", 0}, {firstCommit, "s to 1st commit", 2},
 	{ownCPU, "µs own", 1}, {sinkCPU, "µs sink", 1}, {brokerCPU, "µs broker", 1}, {peakRSS, "MB peak", 0}, {outdatedDocuments, "outdated", 0},
 }
 

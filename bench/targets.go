@@ -3,6 +3,8 @@ package main
 import (
 	"fmt"
 	"math"
+
+	"github.com/usersync/usersync/sinks/elastic/document"
 )
 
 // comparison is a ratio or a figure, beside its target where it has one.
@@ -52,13 +54,29 @@ func (r *report) compare(workload, what string, value float64, t target) {
 // conclude holds the medians against the targets.
 func (r *report) conclude() {
 	against := func(workload string, peer contender, t target) {
-		r.compare(workload, "usersync / "+peer.name, r.median(workload, usersync, rate)/r.median(workload, peer, rate), t)
+		r.compare(workload, "usersync / "+peer.name, r.median(workload, usersync, steadyRate)/r.median(workload, peer, steadyRate), t)
 	}
-	against("distinct-search", bento, target{">=", 2})
+	for _, peer := range []contender{bento, streams} {
+		twice, index, cards := target{">=", 2}, target{">=", 2}, target{">=", 2}
+		if r.Options.Profile == document.Full {
+			index = target{">", 1}
+		}
+		if peer.name == bento.name {
+			cards.bound = 1.5
+		}
+		against("distinct-search", peer, index)
+		against("distinct-crm", peer, cards)
+		against("recorded-crm", peer, cards)
+		against("unchanged-crm", peer, twice)
+		against("deployed", peer, target{})
+		against("deployed-catchup", peer, twice)
+	}
+	r.compare("deployed-catchup", "usersync / its own rate at one event a user",
+		r.median("deployed-catchup", usersync, steadyRate)/r.median("deployed", usersync, steadyRate), target{">=", 3})
+	r.compare("deployed-catchup", "peak resident MB", r.median("deployed-catchup", usersync, peakRSS), target{"<=", 250})
 	against("distinct-search", plain, target{})
 	against("distinct-search", ceiling, target{})
 	against("distinct-search", ownCeiling, target{})
-	against("distinct-crm", bento, target{">", 1})
 	against("distinct-crm", plain, target{">=", 8})
 	against("distinct-crm", ceiling, target{">=", 0.85})
 	against("distinct-crm", ownCeiling, target{})

@@ -33,12 +33,14 @@ type contender struct {
 var (
 	usersync   = contender{name: "usersync", run: runUsersync, ownMapping: true}
 	baseline   = contender{name: "baseline", run: runUsersync, ownMapping: true}
-	bento      = contender{name: "bento", run: runBento, unordered: true}
+	bento      = contender{name: "bento", run: runPeer(bentoCommand), unordered: true}
+	streams    = contender{name: "streams", run: runPeer(streamsCommand)}
 	plain      = contender{name: "plain", run: runPlain, limit: func(events int) int { return events / 10 }}
 	ceiling    = contender{name: "ceiling", run: runCeiling}
 	ownCeiling = contender{name: "ceiling-own", run: runOwnCeiling, ownMapping: true}
 
-	everyone = []contender{usersync, baseline, bento, plain, ceiling, ownCeiling}
+	everyone = []contender{usersync, baseline, bento, streams, plain, ceiling, ownCeiling}
+	rivals   = []contender{usersync, baseline, bento, streams}
 )
 
 // scaleCeiling is the ceiling whose fall usersync's is held against: for the index, the one with the same mapping.
@@ -96,7 +98,8 @@ func catalogue(o options) (all []workload) {
 		add(w.sink, w)
 	}
 	running := func(do step) []contender { return []contender{{name: usersync.name, run: do, ownMapping: true}} }
-	add(crmSink, workload{kind: "recorded", family: "host", traffic: distinct, spread: recorded, contenders: alone, rounds: o.Rounds})
+	add(crmSink, workload{kind: "recorded", family: "host", traffic: distinct, spread: recorded, contenders: rivals, rounds: o.Rounds})
+	add(crmSink, workload{kind: "unchanged", traffic: sized(baseUsers, baseUsers, quiet), spread: current, contenders: rivals, rounds: o.Rounds})
 	obstacles := map[string]obstacle{"refused": refusing("before"), "refused-late": refusing("after"), "locked": locking}
 	for _, kind := range slices.Sorted(maps.Keys(obstacles)) {
 		add(crmSink, workload{kind: kind, family: "host", traffic: distinct, spread: recorded, contenders: running(past(obstacles[kind])), rounds: o.Rounds})
@@ -112,10 +115,12 @@ func catalogue(o options) (all []workload) {
 		}
 	}
 	add(bothSinks, workload{
-		kind: "catchup", traffic: sized(baseUsers, million, even), contenders: []contender{usersync, baseline, bento}, rounds: o.LongRounds,
-		sequel: "replay", sequelSteps: map[string]step{usersync.name: replayUsersync, baseline.name: replayUsersync, bento.name: runBento},
+		kind: "catchup", traffic: sized(baseUsers, million, even), contenders: rivals, rounds: o.LongRounds,
+		sequel: "replay", sequelSteps: map[string]step{usersync.name: replayUsersync, baseline.name: replayUsersync, bento.name: bento.run, streams.name: streams.run},
 	})
-	all = append(all, workload{kind: "both-catchup", traffic: sized(baseUsers, million, even), contenders: alone, rounds: o.LongRounds})
+	all = append(all,
+		workload{kind: "deployed", traffic: sized(2*baseUsers, 2*baseUsers, even), spread: recorded, contenders: rivals, rounds: o.LongRounds},
+		workload{kind: "deployed-catchup", traffic: sized(2*baseUsers, million, even), spread: recorded, contenders: rivals, rounds: o.LongRounds})
 	for _, of := range bothSinks.each() {
 		add(of, workload{kind: "scale", traffic: large, contenders: []contender{usersync, baseline, scaleCeiling[of]}, rounds: o.LongRounds, base: true})
 	}
@@ -162,7 +167,7 @@ func plan(o options) (planned []workload, err error) {
 		wanted = w.untuned && chosen("untuned") || wanted
 		w.contenders = slices.DeleteFunc(slices.Clone(w.contenders), func(c contender) bool {
 			needed := wanted || w.kind == "distinct" && slices.Contains(needsBase[w.sink], c.name)
-			return !needed || c.name == bento.name && o.Bento == "" || c.name == baseline.name && o.Baseline == "" ||
+			return !needed || c.name == bento.name && o.Bento == "" || c.name == streams.name && o.Streams == "" || c.name == baseline.name && o.Baseline == "" ||
 				len(o.Contenders) > 0 && !slices.Contains(o.Contenders, c.name)
 		})
 		for _, c := range w.contenders {
@@ -183,7 +188,7 @@ func plan(o options) (planned []workload, err error) {
 	case len(unknown) > 0:
 		return nil, fmt.Errorf("no workload or contender is called %q: see -help", unknown[0])
 	case len(planned) == 0:
-		return nil, errors.New("none of those contenders runs those workloads; Bento also needs -bento")
+		return nil, errors.New("none of those contenders runs those workloads; the peers also need -bento and -streams")
 	}
 	return planned, nil
 }

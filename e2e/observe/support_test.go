@@ -38,7 +38,7 @@ func TestSupportReadsTheTruthAboutAUserAsItChanges(t *testing.T) {
 
 	// The page is opened once, by a link, and is never asked again.
 	b := openPage(t, replica.AdminURL+"/#%E2%80%8B"+u.ID)
-	b.atBothWidths("conflict", "#user", "^crm conflict .*since card "+holder+".* Next: Give that card another number.* search right")
+	b.atBothWidths("conflict", "#user", "^crm conflict .*since card "+holder+".* Next: Give the holder another number.* search right")
 	require.Less(t, evaluate[float64](b, `Math.abs(document.getElementById("user").getBoundingClientRect().top)`), 400.0, "the verdict is in view")
 
 	u = u.WithPhone("none")

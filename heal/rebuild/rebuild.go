@@ -1,8 +1,3 @@
-// Package rebuild builds a new search index from the source while the old one
-// serves, switches between them, and removes those that are no longer needed.
-//
-// All its state is in the engine. Replicas need no word from it: they write to
-// the index of every role, and the new index has its role before the first row is read.
 package rebuild
 
 import (

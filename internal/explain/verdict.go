@@ -60,7 +60,7 @@ func (r *Report) judge(user uuid.UUID) {
 		say(Wrong, "Healing mends it; "+resync+" does so now.", "It differs: %s.", kindsOf(drift))
 	case waiting >= 0:
 		card := r.Targets[waiting]
-		say(Conflict, "Give that card another number, or merge or delete it. The number then follows by itself.",
+		say(Conflict, "Give the holder another number, or merge or delete it. The number then follows by itself.",
 			"Card %s keeps its old number, since card %s of the same agency holds the new one.", card.ID, card.Holder)
 	case len(r.Errors) > 0:
 		say(Unknown, "Ask again, or run `usersync doctor`.", "Not everything could be checked.")

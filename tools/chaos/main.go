@@ -1,5 +1,3 @@
-// Command chaos runs replicas of usersync under load and faults, on services of
-// its own, and has an independent oracle check what they leave. See docs/guarantees.md.
 package main
 
 import (
