@@ -41,13 +41,15 @@ func (w word) joined(wide bool) []lookup {
 	return lookups
 }
 
+var elided = strings.Fields("o d l о д л")
+
 // joinedWithNeighbours returns the skeletons of a word run together with one or two beside it: Сеид Ахмедов for Сеидахмедов.
 func joinedWithNeighbours(words []string, i int) (joined []string) {
 	const mostWords, shortestLast = 3, 3 // Иванов А is no Иванова
 	for from := max(i-mostWords+1, 0); from <= i; from++ {
 		for last := max(i, from+1); last < min(from+mostWords, len(words)); last++ {
 			// An initial before a name is no part of it, unless it is the O or D of one.
-			initial := slices.ContainsFunc(words[from:last], func(w string) bool { return isInitial(w) && !strings.Contains("odlодл", w) })
+			initial := slices.ContainsFunc(words[from:last], func(w string) bool { return isInitial(w) && !slices.Contains(elided, w) })
 			if !initial && utf8.RuneCountInString(words[last]) >= shortestLast {
 				joined = append(joined, names.Likeliest(strings.Join(words[from:last+1], "")))
 			}

@@ -70,8 +70,8 @@ func (w word) tiers(typos, wide bool) (t tiers) {
 	if plain := names.Unmarked(w.text); guessable(w.text, shortestInside) && count(plain, isLatin) == len(plain) {
 		t.add(scoreOtherMarks, spellings.match(names.WithAnyMarks(w.text))...)
 	}
-	if guessable(w.text, shortestJoined) && len(likeliest) <= longestJoined && (wide || len(names.Equivalents(likeliest)) == 0) {
-		t.add(scoreJoined, w.joined(wide)...)
+	if guessable(w.text, shortestJoined) && (wide || len(names.Equivalents(likeliest)) == 0) {
+		t.add(scoreJoined, w.joined(wide && len(likeliest) <= longestJoined)...)
 	}
 	if father := names.Father(w.text); father != "" {
 		t.add(scoreDeclined, skeletons.equal(father)...)
