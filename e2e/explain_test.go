@@ -27,12 +27,14 @@ func verdicts(r *rig.Rig, user string, env rig.Env) string {
 }
 
 func TestExplainIsNeverGreenerThanTheTruth(t *testing.T) {
-	r, replica := running(t)
+	t.Parallel()
+	r := rig.New(t)
 	u, tenant := rig.NewUser(rig.NewID()), rig.NewID()
 	card := r.AddCard(tenant, u.ID, rig.NewPhone())
 	assert.Equal(t, "absent absent", verdicts(r, rig.NewID(), nil))
 	r.Save(u)
 	assert.Equal(t, "behind missing", verdicts(r, u.ID, nil), "the outbox has not published")
+	replica := r.Start()
 	u = step(r, u)
 	assert.Equal(t, "right right", verdicts(r, "\u200b{"+u.ID+"} ", nil))
 	assert.Equal(t, "unverified", verdicts(r, u.ID, rig.Env{"ONLY": "crm", "IDENTITY_DSN": ""}))
@@ -59,6 +61,8 @@ func TestExplainIsNeverGreenerThanTheTruth(t *testing.T) {
 	u = step(r, u.WithPhone(rig.NewPhone()))
 	assert.Equal(t, "right right", verdicts(r, u.ID, nil))
 	assert.Equal(t, "right unknown", verdicts(r, u.ID, rig.Env{"ES_ALIAS": r.Alias + "-absent"}))
+
+	assert.Equal(t, "unknown right", verdicts(r, u.ID, rig.Env{"CRM_CLIENTS_TABLE": "crm.absent"}))
 
 	replica.Terminate()
 	r.Send(u.Renamed("Орлова"))

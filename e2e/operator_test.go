@@ -170,5 +170,5 @@ func TestSearchFromTheShell(t *testing.T) {
 	require.Contains(t, found, u.ID+"  Щукина Юлия Сергеевна  +7***"+u.Phone[8:])
 	require.Contains(t, r.MustRun("search", "--company", u.Company, "--unmask", "--json", u.Phone), u.Phone)
 	require.Equal(t, "Nobody found.\n", r.MustRun("search", "--company", rig.NewID(), "щукина"))
-	require.Equal(t, 2, r.Run("search", "--company", u.Company, strings.Repeat("я", 300)).Code)
+	require.Equal(t, 2, r.Run("search", "--company", u.Company, strings.Repeat("я", 1001)).Code)
 }

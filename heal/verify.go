@@ -54,9 +54,12 @@ func Compare(ctx context.Context, p Projection, user uuid.UUID, source *identity
 		return nil, err
 	}
 	judge, err := p.read(ctx, []uuid.UUID{user})
+	if err != nil {
+		return nil, err
+	}
 	return func(u *events.User) []Finding {
 		return slices.DeleteFunc(judge(u), func(f Finding) bool { return f.edit && !p.hasEditors() && source != nil && source.IsPartial() })
-	}, err
+	}, nil
 }
 
 // drift returns the findings that call for a write. Unless edits are to be undone, a

@@ -93,7 +93,7 @@ func TestPersonIsFoundFromWhatPeopleReallyTypeAndPaste(t *testing.T) {
 	})
 	t.Run("a term that fits nobody", func(t *testing.T) {
 		for term := range strings.SplitSeq("Лапшина Вера Петровна|Денис Петрович Соловьёв|Дронов П.Д.|Денис Петрович|С уважением, Денис Соловьёв, менеджер|"+
-			"Денис Соловьёв и Олег Дронов|Олег Соловьёв <o@example.com>|+7 917 000-50-61 доб. 5060|менеджер|С уважением|моб.|Денис , Соловьёв|Д. Денис Соловьёв|Ван Денис", "|") {
+			"Денис Соловьёв и Олег Дронов|Олег Соловьёв <o@example.com>|+7 917 000-50-61 доб. 5060|менеджер|С уважением|ФИО:|Денис , Соловьёв|Д. Денис Соловьёв|Ван Денис", "|") {
 			assert.Empty(t, namesOf(find(t, f, search.Request{Term: term})), term)
 		}
 	})

@@ -39,7 +39,7 @@ func recreateTable(r *rig.Rig, partitions int32) {
 }
 
 func TestRowsAreRecoveredWhateverPartitionerTheProducerUses(t *testing.T) {
-	r := migrated(t, rig.SearchOnly)
+	r := migrated(t, rig.SearchOnly, rig.Env{"SWEEP_INTERVAL": "1h"}) // or the letter would close before its redrive
 	shortenMarkers(r)
 	home, _, elsewhere := r.Companies()
 	users := each(staff(100), func(u rig.User) rig.User { u.Company = home; return u })

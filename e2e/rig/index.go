@@ -119,7 +119,8 @@ func (r *Rig) RequireDoc(u User) {
 func (r *Rig) Plant(u User) {
 	r.T.Helper()
 	r.MustEngine(http.MethodPut, fmt.Sprintf("/%s/_doc/%s?routing=%s&version=%d&version_type=external_gte", r.Alias, u.ID, u.Company, u.Version),
-		fmt.Sprintf(`{"UserId":%q,"CompanyId":%q,"FirstName":%q,"LastName":%q,"Status":%q,"IsActive":true,"Version":%d}`, u.ID, u.Company, u.First, u.Last, u.Status, u.Version))
+		fmt.Sprintf(`{"UserId":%q,"CompanyId":%q,"FirstName":%q,"LastName":%q,"Keys":%q,"Status":%q,"IsActive":true,"Version":%d}`,
+			u.ID, u.Company, u.First, u.Last, document.KeyPrefix(uuid.MustParse(u.Company), document.Spelling)+strings.ToLower(u.Last), u.Status, u.Version))
 }
 
 // Companies returns a company, another on its shard, and one on a different shard.

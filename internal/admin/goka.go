@@ -113,7 +113,7 @@ func (s *site) serveMonitor(w http.ResponseWriter, r *http.Request) {
 		}
 		page = append(page, shown)
 	}
-	if page == nil {
+	if page == nil && r.PathValue("index") != "" {
 		http.NotFound(w, r)
 		return
 	}
@@ -126,9 +126,9 @@ type queryPage struct {
 }
 
 func (s *site) serveQuery(w http.ResponseWriter, r *http.Request) {
-	page := queryPage{Table: cmp.Or(r.PathValue("table"), r.FormValue("table"), s.groups[0].graph.Table)}
+	page := queryPage{Table: cmp.Or(r.PathValue("table"), r.FormValue("table"))}
 	for _, g := range s.groups {
-		page.Tables = append(page.Tables, g.graph.Table)
+		page.Tables, page.Table = append(page.Tables, g.graph.Table), cmp.Or(page.Table, g.graph.Table)
 	}
 	switch i, key := slices.Index(page.Tables, page.Table), cmp.Or(r.PathValue("key"), r.FormValue("key")); {
 	case i < 0:

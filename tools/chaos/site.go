@@ -18,7 +18,6 @@ import (
 
 	"github.com/usersync/usersync/tools/chaos/load"
 	"github.com/usersync/usersync/tools/chaos/oracle"
-	"github.com/usersync/usersync/tools/testenv"
 )
 
 // install creates the trial's database, topics and index, all named after it.
@@ -94,7 +93,7 @@ func (t *trial) command(seat int, args ...string) *exec.Cmd {
 	for name, value := range map[string]string{
 		"KAFKA_BROKERS": proxies[broker].Addr(), "KAFKA_TOPIC": t.site.Topic, "CRM_GROUP": t.site.CRMGroup, "SEARCH_GROUP": t.site.SearchGroup,
 		"CRM_DSN": dsn, "IDENTITY_DSN": dsn, "SWEEP_INTERVAL": "2s", "RECONCILE_INTERVAL": t.plan.passEvery.String(),
-		"ES_URLS": "http://" + proxies[engine].Addr(), "ES_ALIAS": t.name, "ES_SHARDS": "3", "ES_PROFILE": string(testenv.Profile()),
+		"ES_URLS": "http://" + proxies[engine].Addr(), "ES_ALIAS": t.name, "ES_SHARDS": "3",
 	} {
 		cmd.Env = append(cmd.Env, "USERSYNC_"+name+"="+value)
 	}
