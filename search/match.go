@@ -121,7 +121,7 @@ func (m matcher) fit(p plan, own []key) fit {
 			return fit{}
 		}
 		f.score += p.weight * reached.score
-		f.guess = f.guess || reached.score <= scoreTypo || i < len(p.words) && isMisspelt(p.words[i].text, reached, k)
+		f.guess = f.guess || i < len(p.words) && isMisspelt(p.words[i].text, reached, k)
 		f.places = append(f.places, places(reached.lookup, k, own)...)
 	}
 	for _, need := range p.needs {
@@ -158,8 +158,12 @@ func (m matcher) reach(t tiers, own, taken []key) (_ tier, found key, ok bool) {
 	return tier{}, key{}, false
 }
 
-// isMisspelt reports whether only their sound joins two Russian spellings, as it does Мишкин and Мышкин.
+// isMisspelt reports whether it takes a typo to make the key's word of the typed one. Diacritics are none,
+// and two Russian spellings that only their sound joins, as it does Мишкин and Мышкин, are one.
 func isMisspelt(typed string, reached tier, k key) bool {
+	if reached.score <= scoreTypo {
+		return names.IsCyrillic(typed) || names.Unmarked(typed) != names.Unmarked(k.Word)
+	}
 	isRussian := func(word string) bool {
 		return !strings.ContainsFunc(word, func(r rune) bool { return r < 'а' || r > 'я' })
 	}

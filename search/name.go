@@ -67,12 +67,6 @@ func (w word) tiers(typos, wide bool) (t tiers) {
 		return t
 	}
 	likeliest := w.skeletons[0]
-	if plain := names.Unmarked(w.text); guessable(w.text, shortestInside) && count(plain, isLatin) == len(plain) {
-		t.add(scoreOtherMarks, spellings.match(names.WithAnyMarks(w.text))...)
-	}
-	if guessable(w.text, shortestJoined) && (wide || len(names.Equivalents(likeliest)) == 0) {
-		t.add(scoreJoined, w.joined(wide && len(likeliest) <= longestJoined)...)
-	}
 	if father := names.Father(w.text); father != "" {
 		t.add(scoreDeclined, skeletons.equal(father)...)
 	}
@@ -107,21 +101,36 @@ func (w word) tiers(typos, wide bool) (t tiers) {
 	return t
 }
 
+// otherSpellings are for a word as it was typed. The engine compiles each pattern, so the dear ones wait for the wide round.
+func (w word) otherSpellings(t *tiers, wide, alone bool) {
+	if len(w.skeletons) == 0 {
+		return
+	}
+	if plain := names.Unmarked(w.text); guessable(w.text, shortestInside) && count(plain, isLatin) == len(plain) {
+		if t.add(scoreOtherMarks, spellings.equal(names.Remarked(w.text)...)...); wide {
+			t.add(scoreOtherMarks, spellings.match(names.WithAnyMarks(w.text))...)
+		}
+	}
+	likeliest := w.skeletons[0]
+	familiar := len(names.Equivalents(likeliest)) > 0 || names.IsPatronymic(w.text)
+	if guessable(w.text, shortestJoined) && (wide || !familiar) {
+		t.add(scoreJoined, w.joined(wide && len(likeliest) <= longestJoined)...)
+	}
+	if wide && guessable(w.text, shortestWideTypo) {
+		t.add(scoreRespelled, skeletons.equal(names.Misheard(likeliest)...)...)
+	}
+	if wide && guessable(w.text, 2) && (!alone || guessable(w.text, shortestTypo)) && (!familiar || !guessable(w.text, shortestTwoTypos-2)) {
+		t.add(scoreRespelled, skeletons.equal(names.Pronounced(w.text)...)...)
+	}
+}
+
 // wideGuesses covers a typo on top of another difficulty. A word that stands
 // alone must be longer for the same guess, as nothing else narrows it down.
 func (w word) wideGuesses(t *tiers, alone, last bool) {
-	shortestForeign := 2
-	if alone {
-		shortestForeign = shortestTypo
-	}
-	if len(w.skeletons) > 0 && guessable(w.text, shortestForeign) {
-		t.add(scoreRespelled, skeletons.equal(names.Pronounced(w.text)...)...)
-	}
 	if len(w.skeletons) == 0 || !guessable(w.text, shortestWideTypo) {
 		return
 	}
 	likeliest, mendings := w.skeletons[0], names.Mendings(w.text)
-	t.add(scoreRespelled, skeletons.equal(names.Misheard(likeliest)...)...)
 	t.add(scoreMended, skeletons.equal(mendings...)...)
 	if !guessable(likeliest, shortestWideTypo-1) {
 		return

@@ -79,7 +79,7 @@ func (t term) plans(wide bool) (plans []plan) {
 		plans = t.fragments.plans()
 	}
 	for _, r := range t.readings {
-		if !wide || r.canWiden() {
+		if wide && r.canWiden() || !wide && (!r.shortened || !r.retyped) {
 			plans = append(plans, r.plan(wide))
 		}
 	}
@@ -92,16 +92,21 @@ func (t term) plans(wide bool) (plans []plan) {
 
 func (r reading) plan(wide bool) plan {
 	words := analyze(r.words)
-	p := plan{weight: 1 / float32(r.size()), words: words, dropped: r.shortened, needs: slices.Concat(r.needs, distinct(words)), bonuses: bonuses(words)}
+	p := plan{weight: 1 / float32(r.size()), words: words, dropped: r.shortened, needs: slices.Concat(r.needs, distinct(words))}
 	if r.retyped {
 		p.weight *= retypedWeight
 	}
 	if r.shortened {
 		p.weight *= shortenedWeight
+	} else {
+		p.bonuses = bonuses(words)
 	}
 	for i, w := range words {
 		t := w.tiers(r.typos && (wide || !r.shortened), wide)
 		t.add(scoreSplit, skeletons.equal(joinedWithNeighbours(r.words, i)...)...)
+		if !r.retyped && (wide || !r.shortened) {
+			w.otherSpellings(&t, wide, r.size() == 1)
+		}
 		if wide && r.typos {
 			w.wideGuesses(&t, r.size() == 1, i == len(words)-1)
 		}

@@ -123,6 +123,29 @@ var marked = map[string]string{
 // spelledOut is how letters are written where their marks cannot be.
 var spelledOut = map[rune]string{'ä': "ae", 'ö': "oe", 'ø': "oe", 'ü': "ue", 'å': "aa", 'đ': "dj"}
 
+// Remarked returns a Latin word without its diacritics, with them spelled out, and with them put back for such spellings.
+func Remarked(word string) []string {
+	const limit = 12
+	var swaps []swap
+	for letter, pair := range spelledOut {
+		swaps = append(swaps, swap{pair, string(letter)})
+	}
+	slices.SortFunc(swaps, func(a, b swap) int { return strings.Compare(a.to, b.to) })
+	return withoutRepeats(append(respell(word, swaps, limit), Unmarked(word), spellOut(word)), word)
+}
+
+func spellOut(word string) string {
+	var long strings.Builder
+	for _, r := range word {
+		if pair, ok := spelledOut[r]; ok {
+			long.WriteString(pair)
+		} else {
+			long.WriteRune(r)
+		}
+	}
+	return Unmarked(long.String())
+}
+
 // WithAnyMarks returns a regular expression for a Latin word with, without or with
 // other diacritics: Müller, Muller and Mueller.
 func WithAnyMarks(word string) string {
@@ -132,16 +155,8 @@ func WithAnyMarks(word string) string {
 		}
 		return string(c)
 	}
-	var long strings.Builder
-	for _, r := range word {
-		if pair, ok := spelledOut[r]; ok {
-			long.WriteString(pair)
-		} else {
-			long.WriteRune(r)
-		}
-	}
 	var patterns []string
-	for _, rest := range slices.Compact([]string{Unmarked(word), Unmarked(long.String())}) {
+	for _, rest := range slices.Compact([]string{Unmarked(word), spellOut(word)}) {
 		var pattern string
 		for rest != "" {
 			if whole, ok := marked[rest[:min(2, len(rest))]]; ok && len(rest) > 1 {
