@@ -9,6 +9,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/usersync/usersync/e2e/rig"
+	"github.com/usersync/usersync/search/names"
+	"github.com/usersync/usersync/sinks/elastic/document"
 )
 
 // model is what the sinks should hold: each user's newest snapshot that is valid for them.
@@ -89,7 +91,7 @@ func (m *model) require(t *testing.T, r *rig.Rig, cardCount int) {
 		return fmt.Sprint(id, company, status, last, version)
 	}
 	for _, last := range surnames {
-		for _, doc := range r.Search(fmt.Sprintf(`{"match":{"LastName":%q}}`, last)) {
+		for _, doc := range r.Search(fmt.Sprintf(`{"regexp":{"Keys":%q}}`, document.AnyKeyPrefix(document.Spelling)+names.Words(last)[0])) {
 			require.Equal(t, doc.Routing, doc.Source.CompanyID)
 			require.Equal(t, doc.Source.Status == "Active", doc.Source.IsActive)
 			got = append(got, describe(doc.ID, doc.Routing, doc.Source.Status, last, doc.Version))
