@@ -43,6 +43,8 @@ auth_type = trust
 auth_file = users.txt
 pool_mode = transaction
 default_pool_size = 2
+; No session state outlives a transaction, even by luck.
+server_reset_query_always = 1
 `, dsn.Hostname(), dsn.Port(), port)
 
 	// Release 1.21 added named statements and this setting, which older ones refuse.
@@ -95,7 +97,6 @@ func TestNamedStatementsBehindAPoolerGetAClearErrorAndNoDeadLetter(t *testing.T)
 	wrong := crmURL(r)
 	wrong.RawQuery = strings.TrimPrefix(wrong.RawQuery+"&default_query_exec_mode=cache_statement", "&")
 	p := r.Start(rig.Env{"CRM_DSN": wrong.String()})
-	// Some attempts get through, so health shows the error only now and then.
 	r.Await("a pause names the remedy", func() bool {
 		return slices.ContainsFunc(strings.Split(p.Logs(), "\n"), func(line string) bool {
 			return strings.Contains(line, "partition paused") && strings.Contains(line, "remove default_query_exec_mode from the DSN")
