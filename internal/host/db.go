@@ -96,6 +96,9 @@ func (d *DB) onConnection(ctx context.Context, use func(*pgxpool.Conn) error) er
 
 func send(ctx context.Context, conn *pgxpool.Conn, queries []Query) error {
 	var batch pgx.Batch
+	if slices.ContainsFunc(queries, func(q Query) bool { return q.Frequent }) && postgres.PlansHaveExpired(conn.Conn()) {
+		batch.Queue("discard plans")
+	}
 	for _, q := range queries {
 		if q.Frequent && postgres.IsDirect(conn.Conn()) {
 			if _, err := conn.Conn().Prepare(ctx, q.SQL, q.SQL); err != nil {

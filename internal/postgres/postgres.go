@@ -58,6 +58,22 @@ func noteDirect(ctx context.Context, conn *pgx.Conn) error {
 // IsDirect reports whether a connection is known to have one server process to itself, where a named statement lasts.
 func IsDirect(conn *pgx.Conn) bool { return conn.PgConn().CustomData()[directKey] == true }
 
+const plannedKey = "usersync.planned"
+
+// PlanLife bounds the use of a kept plan. The server makes a new one only once a table has
+// been analyzed, and a plan for an empty table may read a whole index for each row.
+const PlanLife = time.Second
+
+// PlansHaveExpired reports true for a direct connection once in each PlanLife.
+func PlansHaveExpired(conn *pgx.Conn) bool {
+	data := conn.PgConn().CustomData()
+	if planned, _ := data[plannedKey].(time.Time); !IsDirect(conn) || time.Since(planned) < PlanLife {
+		return false
+	}
+	data[plannedKey] = time.Now()
+	return true
+}
+
 // Use says which of a DSN's several hosts will do, unless it has target_session_attrs of its own.
 type Use pgconn.ValidateConnectFunc
 
