@@ -88,8 +88,9 @@ func (h *Healer) recheck(ctx context.Context) {
 			}
 		}
 	}
-	// A replica that stops leaves them to the others.
+	// A replica that stops leaves them to the others, with those of the write that the stop cuts short.
 	defer func() {
+		<-h.Runner.Stopped()
 		if gather(); len(waiting) == 0 {
 			return
 		}

@@ -63,12 +63,13 @@ type Runner struct {
 
 	member    atomic.Pointer[member]
 	uncertain userSet
+	stopped   chan struct{}
 }
 
 // NewRunner registers the projection's metrics. It connects to nothing yet.
 func NewRunner(projection Projection, settings Settings) *Runner {
 	r := &Runner{
-		Projection: projection, settings: settings,
+		Projection: projection, settings: settings, stopped: make(chan struct{}),
 		recorder: telemetry.NewRecorder(&projection.Rules.Profile, settings.Decoder.NewWatch(), settings.Log, settings.Registry, settings.Tracer),
 	}
 	r.health.contact = time.Now()
@@ -79,6 +80,7 @@ func NewRunner(projection Projection, settings Settings) *Runner {
 // Run blocks until ctx ends. It outlasts every outage, and fails only on what
 // is wrong from the start: the state directory or the topics.
 func (r *Runner) Run(ctx context.Context) error {
+	defer close(r.stopped)
 	state, err := claimStateDir(r.settings.StateDir, r.Group)
 	if err != nil {
 		return err
@@ -95,6 +97,9 @@ func (r *Runner) Run(ctx context.Context) error {
 	}
 	return err
 }
+
+// Stopped is closed once Run has returned, and so has given up its last write.
+func (r *Runner) Stopped() <-chan struct{} { return r.stopped }
 
 func (r *Runner) supervise(ctx context.Context, state *stateDir) error {
 	pauses := sinks.Backoff{Min: min(r.settings.Backoff.Min, maxRestartPause), Max: min(r.settings.Backoff.Max, maxRestartPause)}

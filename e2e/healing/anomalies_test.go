@@ -2,12 +2,15 @@ package healing
 
 import (
 	"errors"
+	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kadm"
 
 	"github.com/usersync/usersync/e2e/rig"
+	"github.com/usersync/usersync/tools/testenv"
 )
 
 func TestAWildVersionIsOverruledAndNoReplayBringsItBack(t *testing.T) {
@@ -171,4 +174,20 @@ func TestALateEventDoesNotLetALaggingSourceLowerAVersion(t *testing.T) {
 	p.AwaitHealth("verify --repair --allow-shrink")
 	r.RequireCard(cards[0], newer[0])
 	r.RequireDoc(newer[0])
+}
+
+func TestAReplicaThatStopsInMidWriteNamesItsUsersToTheOthers(t *testing.T) {
+	t.Parallel()
+	r := rig.New(t, rig.SearchOnly)
+	engine := testenv.Proxy(t, strings.TrimPrefix(r.SearchURL, "http://"))
+	replica := r.Start(rig.Env{"ES_URLS": "http://" + engine.Addr()}).AwaitReady()
+	engine.Swallow()
+	r.Publish(rig.NewUser(rig.NewID()))
+	replica.AwaitLine("search", "consumed")
+	time.Sleep(time.Second) // several rounds, so the write has begun
+	replica.Terminate()
+
+	requests := r.Read(r.SearchGroup + ".redrive")
+	require.NotEmpty(t, requests)
+	require.Contains(t, string(requests[0].Value), "uncertain-write")
 }

@@ -106,3 +106,22 @@ func await(ctx context.Context, limit time.Duration, condition func() error) err
 		backoff.WithBackOff(backoff.NewConstantBackOff(100*time.Millisecond)), backoff.WithMaxElapsedTime(limit))
 	return err
 }
+
+// awaitRequests waits until the search group has answered every request to mend. A replica makes one within two seconds of a write that may land late.
+func (t *trial) awaitRequests(ctx context.Context) error {
+	pause(ctx, 2*time.Second)
+	topic := t.site.SearchGroup + ".redrive"
+	ends, err := t.admin.ListEndOffsets(ctx, topic)
+	if err != nil {
+		return err
+	}
+	return await(ctx, patience, func() error {
+		commits, err := t.admin.FetchOffsets(ctx, t.site.SearchGroup)
+		for partition, end := range ends[topic] {
+			if commit, _ := commits.Lookup(topic, partition); max(commit.At, 0) < end.Offset {
+				return errors.Join(fmt.Errorf("a request in partition %d of %s is not answered", partition, topic), err)
+			}
+		}
+		return err
+	})
+}

@@ -60,7 +60,7 @@ func startServices(ctx context.Context) (*services, error) {
 		return err
 	})
 	group.Go(func() (err error) {
-		s.Search, err = stack.StartSearch(starting, stack.SearchOptions{QuickStart: true})
+		s.Search, err = stack.StartSearch(starting, stack.SearchOptions{})
 		return err
 	})
 	err := group.Wait()

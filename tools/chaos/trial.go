@@ -156,6 +156,9 @@ func (t *trial) judge(ctx context.Context) error {
 	if err := t.awaitCommits(ctx, 0); err != nil {
 		return err
 	}
+	if err := t.awaitRequests(ctx); err != nil {
+		return err
+	}
 	t.log.Print("everything is committed")
 	truth, err := t.awaitRest(ctx)
 	if err != nil {
