@@ -98,9 +98,13 @@ func (m mender) mendChunk(ctx context.Context, r Request, users []uuid.UUID, o *
 	if err != nil {
 		return nil, err
 	}
+	unplaced, err := m.unplaced(ctx, truths, rows)
+	if err != nil {
+		return nil, err
+	}
 	var corrections []pipeline.Correction
 	for id, u := range truths {
-		switch c, disputed := m.correct(r, &u, rows[id], judge); {
+		switch c, disputed := m.correct(r, &u, rows[id], unplaced[id], judge); {
 		case disputed && !r.Confirmed:
 			o.disputed = append(o.disputed, id)
 		case c.Change != nil || !c.After.Equal(&c.Before):
@@ -184,6 +188,24 @@ func (m mender) truths(ctx context.Context, r Request, users []uuid.UUID, rows m
 	return truths, nil
 }
 
+// unplaced returns the users whose row keeps a routing that neither the source nor the row's own
+// record has. A producer that leaves out its nulls says in that way that they have left.
+func (m mender) unplaced(ctx context.Context, truths map[uuid.UUID]events.User, rows map[uuid.UUID]tables.Row) (map[uuid.UUID]bool, error) {
+	doubtful := maps.Clone(rows)
+	maps.DeleteFunc(doubtful, func(id uuid.UUID, row tables.Row) bool {
+		return row.Routing == uuid.Nil() || truths[id].Version != row.Version || truths[id].CompanyID != uuid.Nil()
+	})
+	if len(doubtful) == 0 {
+		return nil, nil
+	}
+	streamed, err := m.owner.Snapshots(ctx, doubtful)
+	unplaced := map[uuid.UUID]bool{}
+	for id, u := range streamed {
+		unplaced[id] = u.CompanyID == uuid.Nil()
+	}
+	return unplaced, err
+}
+
 // differsFromRow compares all that a row knows, which is the version.
 func differsFromRow(judge judge, id uuid.UUID, row tables.Row) bool {
 	findings := judge(&events.User{ID: id, Version: row.Version, FirstName: "?", Phone: "?"})
@@ -191,14 +213,14 @@ func differsFromRow(judge judge, id uuid.UUID, row tables.Row) bool {
 }
 
 // correct returns what would make the row and the projection follow u, and whether that rests on the source's word against the stream's.
-func (m mender) correct(r Request, u *events.User, row tables.Row, judge judge) (c pipeline.Correction, disputed bool) {
+func (m mender) correct(r Request, u *events.User, row tables.Row, unplaced bool, judge judge) (c pipeline.Correction, disputed bool) {
 	c = pipeline.Correction{User: u.ID, Before: row, After: row}
 	findings := drift(m.projection, judge(u), r.Overwrite, m.source)
 	routing, writable := m.projection.place(u)
 	// agree is set where the stream's word is known, and is the source's.
 	var agree bool
 	if m.owner != nil {
-		agree = u.Version == 0 && row.Deleted || u.Version == row.Version && !row.Deleted && routing == row.Routing
+		agree = u.Version == 0 && row.Deleted || u.Version == row.Version && !row.Deleted && (routing == row.Routing || unplaced)
 		further := u.Version > row.Version && row.Version > 0
 		if disputed = !agree && !further; disputed || further && writable {
 			c.After.Overrule(u.Version, routing, m.owner.Position(pipeline.Source))

@@ -130,18 +130,31 @@ func TestAFrozenReplicaUndoesTheBatchThatItHadInHand(t *testing.T) {
 	requireIndexed(r, right...)
 }
 
-func TestABulkThatTimedOutAndLandsAfterAnErasureIsUndone(t *testing.T) {
-	r := migrated(t, rig.SearchOnly, rig.Env{"WRITE_TIMEOUT": "2s"})
-	shortenMarkers(r)
-	held, u := proxyEngine(r).holdNextBulk(), rig.NewUser(rig.NewID())
-	p := r.Start()
-	r.Publish(u)
-	requireIndexed(r, u)
-	r.Exec("delete from identity.users")
-	r.Produce(u.Tombstone())
-	requireIndexed(r)
-	awaitMarkersGone(r)
-	held.deliver()
-	r.Await("the late copy is mended", func() bool { return p.Metric(`usersync_mended_total{cause="uncertain-write",processor="search"}`) == 1 })
-	requireIndexed(r)
+func TestABulkThatTimedOutAndLandsAfterItsUserHasGoneIsUndone(t *testing.T) {
+	for name, remove := range map[string]func(*rig.Rig, rig.User){
+		"erased": func(r *rig.Rig, u rig.User) {
+			r.Exec("delete from identity.users")
+			r.Produce(u.Tombstone())
+		},
+		"out of the company": func(r *rig.Rig, u rig.User) { r.Publish(u.MovedTo("")) },
+		"out of the company, which the event leaves out": func(r *rig.Rig, u rig.User) {
+			r.Save(u.MovedTo(""))
+			r.Produce(u.MovedTo("").Record(func(_, payload rig.Object) { delete(payload, "CompanyId") }))
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := migrated(t, rig.SearchOnly, rig.Env{"WRITE_TIMEOUT": "2s"})
+			shortenMarkers(r)
+			held, u := proxyEngine(r).holdNextBulk(), rig.NewUser(rig.NewID())
+			p := r.Start()
+			r.Publish(u)
+			requireIndexed(r, u)
+			remove(r, u)
+			requireIndexed(r)
+			awaitMarkersGone(r)
+			held.deliver()
+			r.Await("the late copy is mended", func() bool { return p.Metric(`usersync_mended_total{cause="uncertain-write",processor="search"}`) == 1 })
+			requireIndexed(r)
+		})
+	}
 }
