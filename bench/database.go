@@ -184,7 +184,9 @@ func (d dataset) checkCards(ctx context.Context, conn *pgx.Conn) error {
 	_, err := pgx.ForEachRow(rows, columns, func() error {
 		cards++
 		user := numberOf(id.Bytes)
-		if want := d.wantedCard(user, versions[user], tenant.Bytes == companyID(user)); got != want {
+		// Healing may have given a user with no event what the source has.
+		version := max(versions[user], min(got.version, enteredVersion))
+		if want := d.wantedCard(user, version, tenant.Bytes == companyID(user)); got != want {
 			return fmt.Errorf("a card of user %s is %+v and should be %+v", userID(user), got, want)
 		}
 		return nil
