@@ -169,10 +169,11 @@ func (c *dlqDismissCmd) Run(ctx context.Context, p *problems) error {
 	err := c.each(ctx, p, func(processor string, letters topology.Letters, rules *events.Rules) error {
 		report := dismissReport{Processor: processor, DryRun: c.DryRun}
 		_, err := letters.Dismiss(ctx, rules, func(l topology.DeadLetter) bool {
-			if c.matches(l) {
-				report.Dismissed++
+			if !c.matches(l) {
+				return false
 			}
-			return c.matches(l) && !c.DryRun
+			report.Dismissed++
+			return !c.DryRun
 		})
 		reports = append(reports, report)
 		return err

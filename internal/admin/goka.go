@@ -34,14 +34,14 @@ func (s *site) render(w http.ResponseWriter, name string, page any) {
 }
 
 // stats are goka's, or nil while its processor is down. Its figure for the lag is replaced with the broker's, or with -1.
-func (g *group) stats(ctx context.Context) *goka.ProcessorStats {
+func (g *group) stats(ctx context.Context, partitions []partition) *goka.ProcessorStats {
 	processor := g.Goka()
 	if processor == nil {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, askTimeout)
 	defer cancel()
-	stats, partitions := processor.StatsWithContext(ctx), partitionsOf(g.Status())
+	stats := processor.StatsWithContext(ctx)
 	for id, owned := range stats.Group {
 		if owned == nil {
 			delete(stats.Group, id)
@@ -69,7 +69,7 @@ func (s *site) chosen(r *http.Request) []*group {
 
 func (s *site) serveMonitorData(w http.ResponseWriter, r *http.Request) {
 	for _, g := range s.chosen(r) {
-		if stats := g.stats(r.Context()); stats != nil {
+		if stats := g.stats(r.Context(), partitionsOf(g.Status())); stats != nil {
 			writeJSON(w, http.StatusOK, stats)
 			return
 		}
@@ -99,9 +99,10 @@ var tableStates = map[goka.PartitionStatus]string{
 func (s *site) serveMonitor(w http.ResponseWriter, r *http.Request) {
 	var page []monitored
 	for _, g := range s.chosen(r) {
-		stats := g.stats(r.Context())
+		partitions := partitionsOf(g.Status())
+		stats := g.stats(r.Context(), partitions)
 		shown := monitored{Index: slices.Index(s.groups, g), Graph: g.graph, Running: stats != nil}
-		for _, p := range partitionsOf(g.Status()) {
+		for _, p := range partitions {
 			row := monitoredPartition{partition: p}
 			if stats != nil && stats.Group[p.Partition] != nil {
 				owned := stats.Group[p.Partition]

@@ -38,10 +38,9 @@ type probe[T any] struct {
 	ask           func(context.Context) (T, error)
 	rest, timeout time.Duration
 
-	mu   sync.Mutex
-	last reading[T]
-	// asking is closed when the question under way is answered, and nil between two.
-	asking chan struct{}
+	mu     sync.Mutex
+	last   reading[T]
+	asking bool
 	due    time.Time
 }
 
@@ -49,8 +48,8 @@ type probe[T any] struct {
 func (p *probe[T]) read() *reading[T] {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.asking == nil && !time.Now().Before(p.due) {
-		p.asking = make(chan struct{})
+	if !p.asking && !time.Now().Before(p.due) {
+		p.asking = true
 		go p.refresh()
 	}
 	return new(p.last)
@@ -65,6 +64,5 @@ func (p *probe[T]) refresh() {
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	close(p.asking)
-	p.last, p.asking, p.due = answer, nil, time.Now().Add(rest)
+	p.last, p.asking, p.due = answer, false, time.Now().Add(rest)
 }
