@@ -49,6 +49,7 @@ func TestTheSpecificationsQueryWorksOnADefaultIndex(t *testing.T) {
 	multiMatch := func(term, fuzziness string) []string {
 		return found(fmt.Sprintf(`{"multi_match":{"query":%q,"fuzziness":%q,"fields":["FullNameSearch","NameTranslit","PhoneDigits","EmailPrefix"]}}`, term, fuzziness))
 	}
+	r.RequireDoc(yulia) // which refreshes the index
 	assert.Contains(t, r.MustRun("search", "--company", company, "Щук"), yulia.ID, "usersync's own search needs only the lean profile")
 
 	delete(r.Env, "ES_PROFILE")
