@@ -51,7 +51,7 @@ func (x cards) screen(ctx context.Context, page identity.Page, e *examination) e
 		if findings := judgeCards(u, byUser[u.ID]); len(e.drift(findings)) == 0 {
 			excused = append(excused, excuses(findings)...)
 		} else {
-			e.suspect(u.ID)
+			e.suspect(u)
 		}
 	}
 	e.note(func(r *Report) {
@@ -80,6 +80,7 @@ func (x cards) read(ctx context.Context, users []uuid.UUID) (judge, error) {
 
 func (cards) place(u *events.User) (uuid.UUID, bool)       { return uuid.Nil(), crm.Unwritable(u) == nil }
 func (x cards) sink() (sinks.Sink, sinks.Batching)         { return x.crm, crm.Batching }
+func (cards) refresh(context.Context) error                { return nil }
 func (cards) erases() bool                                 { return false }
 func (cards) hasEditors() bool                             { return true }
 func (cards) remove(context.Context, []elastic.Copy) error { return nil }

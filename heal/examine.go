@@ -29,13 +29,17 @@ type examination struct {
 	mu       sync.Mutex
 	report   *Report
 	suspects map[uuid.UUID]struct{}
-	disputes disputes
+	// longChanged are the suspects whose event can hardly be on its way, so that the screening serves as the first look at them.
+	// The latest changed at lastChange.
+	longChanged versions
+	lastChange  time.Time
+	disputes    disputes
 }
 
 func newExamination(check Check, source *identity.Users) *examination {
 	return &examination{
 		Check: check, source: source, report: check.Projection.newReport(),
-		suspects: map[uuid.UUID]struct{}{}, disputes: disputes{users: versions{}, kinds: map[Kind]int{}},
+		suspects: map[uuid.UUID]struct{}{}, longChanged: versions{}, disputes: disputes{users: versions{}, kinds: map[Kind]int{}},
 	}
 }
 
@@ -69,10 +73,14 @@ func (e *examination) drift(findings []Finding) []Finding {
 	return drift(e.Projection, findings, e.Cause != Pass, e.source)
 }
 
-func (e *examination) suspect(id uuid.UUID) {
+func (e *examination) suspect(u *events.User) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	e.suspects[id] = struct{}{}
+	if !e.Repair || e.Group == nil || u.UpdatedAt.IsZero() || time.Since(u.UpdatedAt) < time.Minute {
+		e.suspects[u.ID] = struct{}{}
+	} else if e.longChanged[u.ID] = u.Version; u.UpdatedAt.After(e.lastChange) {
+		e.lastChange = u.UpdatedAt
+	}
 }
 
 // examine settles the suspects. One is drift only if it still differs, at the
@@ -80,13 +88,14 @@ func (e *examination) suspect(id uuid.UUID) {
 func (e *examination) examine(ctx context.Context) error {
 	ids := slices.Collect(maps.Keys(e.suspects))
 	clear(e.suspects)
-	e.report.InFlight += len(ids)
+	e.report.InFlight += len(ids) + len(e.longChanged)
 	var (
 		seen, settled = versions{}, versions{}
 		obstacle      string
 	)
-	for round := 0; len(ids) > 0; round++ {
-		changed, newest := versions{}, time.Time{}
+	for round := 0; len(ids)+len(e.longChanged) > 0; round++ {
+		changed, newest := e.longChanged, e.lastChange
+		e.longChanged, e.lastChange = versions{}, time.Time{}
 		err := e.compare(ctx, ids, func(chunk []difference) error {
 			for _, d := range chunk {
 				if seen.stillHold(d) || e.Group == nil {
@@ -149,6 +158,12 @@ func countKinds(counts map[Kind]int, d difference) {
 // compare calls each with those of the users who differ now. It reads the
 // source after the projection, so that the projection cannot seem ahead of it.
 func (e *examination) compare(ctx context.Context, ids []uuid.UUID, each func([]difference) error) error {
+	if len(ids) == 0 {
+		return nil
+	}
+	if err := e.Projection.refresh(ctx); err != nil {
+		return err
+	}
 	for chunk := range slices.Chunk(ids, chunkSize) {
 		judge, err := e.Projection.read(ctx, chunk)
 		if err != nil {

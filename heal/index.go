@@ -49,8 +49,10 @@ func (x index) prepare(ctx context.Context) error {
 	if err := x.documents.Check(ctx); err != nil {
 		return err
 	}
-	return x.documents.RefreshServing(ctx)
+	return x.refresh(ctx)
 }
+
+func (x index) refresh(ctx context.Context) error { return x.documents.RefreshServing(ctx) }
 
 func (x index) screen(ctx context.Context, page identity.Page, e *examination) error {
 	copies := make(map[uuid.UUID][]elastic.Copy, len(page.Users))
@@ -73,7 +75,7 @@ func (x index) screen(ctx context.Context, page identity.Page, e *examination) e
 		case inPage:
 			copies[id] = append(known, *c)
 		default:
-			e.suspect(id)
+			e.suspect(&events.User{ID: id})
 		}
 		return err
 	})
@@ -86,7 +88,7 @@ func (x index) screen(ctx context.Context, page identity.Page, e *examination) e
 			expected++
 		}
 		if len(e.drift(judgeCopies(u, copies[u.ID]))) > 0 {
-			e.suspect(u.ID)
+			e.suspect(u)
 		}
 	}
 	e.note(func(r *Report) { r.Expected, r.Stored = r.Expected+expected, r.Stored+stored })
@@ -94,9 +96,6 @@ func (x index) screen(ctx context.Context, page identity.Page, e *examination) e
 }
 
 func (x index) read(ctx context.Context, users []uuid.UUID) (judge, error) {
-	if err := x.documents.RefreshServing(ctx); err != nil {
-		return nil, err
-	}
 	copies := make(map[uuid.UUID][]elastic.Copy, len(users))
 	err := x.documents.Copies(ctx, elastic.Of(users), func(c *elastic.Copy) error {
 		id, _ := c.User()

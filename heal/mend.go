@@ -46,6 +46,14 @@ type Request struct {
 	Confirmed bool
 }
 
+// joins reports whether another request asks the same, and the two are few enough to be mended within retryLife.
+func (r Request) joins(other Request) bool {
+	return r.Cause == other.Cause && r.Overwrite == other.Overwrite && r.Confirmed == other.Confirmed && len(r.Users)+len(other.Users) <= mostJoined
+}
+
+// mostJoined leaves each of six partitions about a chunk.
+const mostJoined = 6 * chunkSize
+
 // mender is the one way to mend a user. There are two witnesses to what a user should be: the stream,
 // as the table row records it, and the source. Where they agree, or the source is further on, the
 // projection is made to follow. Where the source would take something back, that needs a Confirmed request.
@@ -72,6 +80,14 @@ type outcome struct {
 
 func (m mender) mend(ctx context.Context, r Request) (o outcome, err error) {
 	const rounds = 4
+	if m.owner != nil && len(r.Users) > chunkSize {
+		// Each chunk costs a refresh, so it should be full of the owner's users.
+		own, err := m.owner.Rows(r.Users)
+		if err != nil {
+			return o, err
+		}
+		r.Users = slices.Collect(maps.Keys(own))
+	}
 	for users := range slices.Chunk(r.Users, chunkSize) {
 		for round := 0; len(users) > 0 && round < rounds && err == nil; round++ {
 			users, err = m.mendChunk(ctx, r, users, &o)
@@ -88,6 +104,9 @@ func (m mender) mendChunk(ctx context.Context, r Request, users []uuid.UUID, o *
 			return nil, err
 		}
 		users = slices.Collect(maps.Keys(rows))
+	}
+	if err := m.projection.refresh(ctx); err != nil {
+		return nil, err
 	}
 	// The source is read after the projection, so that the projection cannot seem ahead of it.
 	judge, err := m.projection.read(ctx, users)

@@ -145,10 +145,10 @@ func (p *pass) walkSource(ctx context.Context) (problem string, err error) {
 	if err != nil {
 		return "", err
 	}
-	// A pass with time to spare takes one page at a time, so that live events never meet much of it.
-	stretch, e := identity.Stretch{After: p.After, Size: pageSize, Pages: 1}, examinations[0]
+	// A pass with time to spare takes one short page at a time, so that live events never meet much of it.
+	stretch, e := identity.Stretch{After: p.After, Size: quietPageSize, Pages: 1}, examinations[0]
 	if p.Hurry || p.Interval/2 < time.Duration(p.Total/pageSize)*time.Second {
-		stretch.Pages = maxSuspects / pageSize
+		stretch.Size, stretch.Pages = pageSize, maxSuspects/pageSize
 	}
 	var done atomic.Int64
 	for done.Store(p.Done); ; {

@@ -75,14 +75,10 @@ func newTask(r Request) task { return task{Request: r, expires: time.Now().Add(r
 
 // answerRequests tells the sender only once it has mended the users, or has tried for as long as the sender would wait.
 func (s *server) answerRequests(ctx context.Context) {
-	for _, value := range s.partition.Requests() {
-		request, err := decodeRequest(value, time.Now())
-		if err != nil {
-			s.warn(ctx, "a request is skipped", err)
-			continue
-		}
+	for _, request := range s.requests(ctx) {
 		for t := newTask(request); time.Now().Before(t.expires); {
-			if err = s.carryOut(ctx, t); err == nil {
+			err := s.carryOut(ctx, t)
+			if err == nil {
 				break
 			}
 			if s.warn(ctx, "users could not be mended", err); pause.For(ctx, retryPause) != nil {
@@ -91,6 +87,21 @@ func (s *server) answerRequests(ctx context.Context) {
 		}
 	}
 	s.partition.Answer()
+}
+
+// requests returns those that have come, with like neighbours joined: each names few of one partition's users.
+func (s *server) requests(ctx context.Context) (joined []Request) {
+	for _, value := range s.partition.Requests() {
+		r, err := decodeRequest(value, time.Now())
+		if err != nil {
+			s.warn(ctx, "a request is skipped", err)
+		} else if last := len(joined) - 1; last >= 0 && joined[last].joins(r) {
+			joined[last].Users = append(joined[last].Users, r.Users...)
+		} else {
+			joined = append(joined, r)
+		}
+	}
+	return joined
 }
 
 func (s *server) takeAnomalies(ctx context.Context) {

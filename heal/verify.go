@@ -22,17 +22,21 @@ import (
 const (
 	// pageSize leaves room, in one page of search results, for every user to have a second copy.
 	pageSize = 4000
-	workers  = 3
+	// quietPageSize is few enough that live events hardly wait for a page.
+	quietPageSize = 250
+	workers       = 3
 )
 
 // Projection is the index or the cards.
 type Projection interface {
 	newReport() *Report
-	// prepare fails if the projection cannot be compared.
+	// prepare refreshes the projection, and fails if it cannot be compared.
 	prepare(ctx context.Context) error
 	// screen counts a page and names its suspects. Calls run concurrently.
 	screen(ctx context.Context, page identity.Page, e *examination) error
-	// read returns a judge of what the projection holds now for the users.
+	// refresh lets read see all that has been written.
+	refresh(ctx context.Context) error
+	// read returns a judge of what the projection holds for the users.
 	read(ctx context.Context, users []uuid.UUID) (judge, error)
 	// place returns the routing that the user's row should have, and whether the user can be written at all.
 	place(u *events.User) (routing uuid.UUID, writable bool)
@@ -110,7 +114,7 @@ func Run(ctx context.Context, source *identity.Users, advance func(rows int), ch
 		}
 		// Each look at the suspects costs a wait, so they are gathered.
 		if err := eachOf(ctx, examinations, func(ctx context.Context, e *examination) error {
-			if len(e.suspects) < maxSuspects/2 {
+			if len(e.suspects)+len(e.longChanged) < maxSuspects/2 {
 				return nil
 			}
 			return e.examine(ctx)
@@ -133,7 +137,7 @@ func Resync(ctx context.Context, source *identity.Users, users []uuid.UUID, chec
 	for _, e := range examinations {
 		e.report.Expected, e.report.Stored = int64(len(users)), int64(len(users))
 		for _, user := range users {
-			e.suspect(user)
+			e.suspect(&events.User{ID: user})
 		}
 	}
 	return end(ctx, examinations, total)

@@ -11,13 +11,14 @@ import (
 
 // In a long catch-up a pipeline reads far ahead, so that each user's newest record drops the others
 // unwritten. Once one record in repeatsToWait has been its user's second, the sink waits for the reading:
-// it gets a batch only if the records stop for readGap, or after longestRead.
+// until the records stop for readGap it gets only a sliver of a batch, when the rows must be published or after longestRead.
 const (
 	repeatsToWait = 100
 	// Until then it reads only this part of the way ahead.
 	scouting    = 4
 	readGap     = 250 * time.Millisecond
 	longestRead = 5 * time.Second
+	sliver      = 50
 )
 
 // Limits bound a pipeline's memory, in changes.
@@ -131,7 +132,7 @@ func (p *Pipeline) awaitDue(ctx context.Context) error {
 			queued, blocked = 0, false // until a waiting user is due
 		}
 		p.mu.Unlock()
-		reading := pace.repeating() && now.Sub(pace.accepted) < readGap && now.Sub(pace.flushed) < longestRead
+		reading := pace.reading(now) && now.Sub(pace.flushed) < longestRead
 		var round, retry <-chan time.Time
 		if !p.waiting.next.IsZero() {
 			retry = time.After(p.waiting.next.Sub(now))
@@ -185,6 +186,19 @@ func (p *Pipeline) noteAccepted(record *Record, unread int64, now time.Time) {
 
 // repeating reports whether changes that wait are likely to be dropped.
 func (p *pace) repeating() bool { return p.catchingUp && p.repeats*repeatsToWait > p.changes }
+
+func (p *pace) reading(now time.Time) bool { return p.repeating() && now.Sub(p.accepted) < readGap }
+
+// freshRoom is how many queued changes the next batch may take.
+func (p *Pipeline) freshRoom() int {
+	switch {
+	case p.waiting.unlettered >= waitingBatches*p.Limits.Batch:
+		return 0
+	case p.pace.reading(time.Now()) && p.queued() < p.Limits.Backlog:
+		return p.Limits.Batch/sliver + 1
+	}
+	return p.Limits.Batch
+}
 
 // noteQueued takes a change, and its user's row from before it.
 func (p *pace) noteQueued(c *sinks.Change, before *tables.Row) {

@@ -224,7 +224,7 @@ func (p *Pipeline) Flush(ctx context.Context) (err error) {
 func (p *Pipeline) refill(ctx context.Context) error {
 	for input := range inputs {
 		p.mu.Lock()
-		needed, wanted := p.queues[input].unbuffered(p.Limits.Batch)
+		needed, wanted := p.queues[input].unbuffered(p.freshRoom())
 		p.mu.Unlock()
 		err := p.reread(ctx, input, wanted, needed, func(at key, d *decoded) error {
 			p.mu.Lock()

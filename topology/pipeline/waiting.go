@@ -128,14 +128,6 @@ func (w *waiting) end(user uuid.UUID) {
 	delete(w.users, user)
 }
 
-// freshRoom is how many queued changes the next batch may take.
-func (p *Pipeline) freshRoom() int {
-	if p.waiting.unlettered >= waitingBatches*p.Limits.Batch {
-		return 0
-	}
-	return p.Limits.Batch
-}
-
 // noteDroppable takes a change that is about to be queued.
 func (p *Pipeline) noteDroppable(offset int64, intent sinks.Intent) {
 	switch {
