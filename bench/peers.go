@@ -28,7 +28,7 @@ var (
 )
 
 // plannerSettings are those that usersync gives its own statement.
-var plannerSettings = []string{"enable_seqscan=off", "enable_hashjoin=off", "enable_mergejoin=off", "jit=off"}
+var plannerSettings = []string{"enable_seqscan=off", "enable_bitmapscan=off", "enable_hashjoin=off", "enable_mergejoin=off", "jit=off"}
 
 func (s *site) statementDSN(more ...string) string {
 	return s.dsn(s.name, append(more, plannerSettings...)...)
