@@ -21,6 +21,9 @@ import (
 // offsetKey cannot be a user's key, which has 16 bytes.
 var offsetKey = []byte("offset")
 
+// uncached leaves LevelDB's cache to its indexes and filters. Keys are random, so a block of rows is seldom read twice.
+var uncached = &opt.ReadOptions{DontFillCache: true}
+
 // Disk is a partition's rows, with the offset up to which they equal the table topic.
 type Disk interface {
 	// Get returns nil for a user who has no row.
@@ -139,7 +142,7 @@ func (d *disk) Get(user uuid.UUID) ([]byte, error) {
 	if d.written != nil && !d.written.Test(user[:]) {
 		return nil, nil
 	}
-	row, err := d.db.Get(user[:], nil)
+	row, err := d.db.Get(user[:], uncached)
 	if errors.Is(err, leveldb.ErrNotFound) {
 		return nil, nil
 	}
@@ -147,7 +150,7 @@ func (d *disk) Get(user uuid.UUID) ([]byte, error) {
 }
 
 func (d *disk) Users(after uuid.UUID, limit int) (users []uuid.UUID, _ error) {
-	keys := d.db.NewIterator(&util.Range{Start: append(after[:], 0)}, &opt.ReadOptions{DontFillCache: true})
+	keys := d.db.NewIterator(&util.Range{Start: append(after[:], 0)}, uncached)
 	defer keys.Release()
 	for len(users) < limit && keys.Next() {
 		if len(keys.Key()) == idSize {

@@ -10,6 +10,7 @@ import (
 	"errors"
 	"io"
 	"net"
+	"slices"
 	"sync"
 
 	"github.com/IBM/sarama"
@@ -46,8 +47,9 @@ func (dial boundedDialer) Dial(network, address string) (net.Conn, error) {
 // a broker may. Like a broker, it lets the first one through whatever its size.
 type boundedConn struct {
 	net.Conn
-	// response is what is left of the one that is being read.
+	// response is what is left of the one that is being read, and body its buffer if it is a fetch's.
 	response io.Reader
+	body     *[]byte
 
 	mu sync.Mutex
 	// fetches are the unanswered ones, by correlation id.
@@ -104,7 +106,13 @@ func (c *boundedConn) Read(into []byte) (int, error) {
 	}
 }
 
+var bodies = sync.Pool{New: func() any { return new([]byte) }}
+
 func (c *boundedConn) nextResponse() (io.Reader, error) {
+	if c.response = nil; c.body != nil {
+		bodies.Put(c.body)
+		c.body = nil
+	}
 	head := make([]byte, 8)
 	if _, err := io.ReadFull(c.Conn, head); err != nil {
 		return nil, err
@@ -117,11 +125,12 @@ func (c *boundedConn) nextResponse() (io.Reader, error) {
 	if !isFetch || size < 0 || size > sarama.MaxResponseSize {
 		return io.MultiReader(bytes.NewReader(head), io.LimitReader(c.Conn, int64(size))), nil
 	}
-	body := make([]byte, size)
-	if _, err := io.ReadFull(c.Conn, body); err != nil {
+	c.body = bodies.Get().(*[]byte)
+	*c.body = slices.Grow((*c.body)[:0], int(size))[:size]
+	if _, err := io.ReadFull(c.Conn, *c.body); err != nil {
 		return nil, err
 	}
-	body, packing, err := trimFetch(body, asked)
+	body, packing, err := trimFetch(*c.body, asked)
 	if packing > 0 {
 		c.mu.Lock()
 		c.packing = packing

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"sync/atomic"
 	"time"
@@ -127,23 +126,20 @@ func (p *partition) Fetch(ctx context.Context, input pipeline.Input, offset, las
 
 // AppendRows implements pipeline.Log. A failure ends the session, since the producer may have lost its sequence.
 func (p *partition) AppendRows(ctx context.Context, rows []pipeline.Record) ([]int64, error) {
-	const rowsAtOnce = 2000
-	m, offsets := p.session.member, make([]int64, 0, len(rows))
-	for part := range slices.Chunk(rows, rowsAtOnce) {
-		if !p.session.holds(time.Now()) {
-			return nil, context.Cause(ctx)
-		}
-		topic, messages := m.Group.Table(), make([]*sarama.ProducerMessage, len(part))
-		for i, row := range part {
-			messages[i] = messageOf(topic, row.Partition, row.Record)
-		}
-		if err := m.rows.publish(ctx, messages); err != nil {
-			p.session.fail(err)
-			return nil, err
-		}
-		for _, message := range messages {
-			offsets = append(offsets, message.Offset)
-		}
+	if !p.session.holds(time.Now()) {
+		return nil, context.Cause(ctx)
+	}
+	m := p.session.member
+	topic, messages, offsets := m.Group.Table(), make([]*sarama.ProducerMessage, len(rows)), make([]int64, len(rows))
+	for i, row := range rows {
+		messages[i] = messageOf(topic, row.Partition, row.Record)
+	}
+	if err := m.rows.publish(ctx, messages); err != nil {
+		p.session.fail(err)
+		return nil, err
+	}
+	for i, message := range messages {
+		offsets[i] = message.Offset
 	}
 	return offsets, nil
 }

@@ -320,17 +320,23 @@ func (p *Pipeline) merge(b *batch, i int, later *sinks.Change, at place) {
 
 // publishRows appends every changed row to the table topic, after any whose last attempt failed.
 func (p *Pipeline) publishRows(ctx context.Context) error {
+	const rowsAtOnce = 2000
 	p.publishing = append(p.publishing, p.Table.Changed()...)
-	records := make([]Record, len(p.publishing))
-	for i, entry := range p.publishing {
-		// A row goes to the partition of its user's events, whatever partitioner the producer has.
-		records[i] = Record{Record: events.Record{Key: []byte(entry.User.String()), Value: entry.Row}, Partition: p.Partition}
+	offsets := make([]int64, 0, len(p.publishing))
+	for entries := range slices.Chunk(p.publishing, rowsAtOnce) {
+		records := make([]Record, len(entries))
+		for i, entry := range entries {
+			// A row goes to the partition of its user's events, whatever partitioner the producer has.
+			records[i] = Record{Record: events.Record{Key: []byte(entry.User.String()), Value: entry.Row}, Partition: p.Partition}
+		}
+		appended, err := p.Log.AppendRows(ctx, records)
+		if err != nil {
+			return err
+		}
+		offsets = append(offsets, appended...)
 	}
-	offsets, err := p.Log.AppendRows(ctx, records)
-	if err != nil {
-		return err
-	}
-	err, p.publishing = p.Table.Published(p.publishing, offsets), nil
+	err := p.Table.Published(p.publishing, offsets)
+	p.publishing = nil
 	signal(p.room)
 	return err
 }

@@ -47,8 +47,12 @@ func (q *queue) len() int { return len(q.entries) - q.dropped }
 
 // push adds an entry, with its change unless that is nil.
 func (q *queue) push(at key, intent sinks.Intent, c *sinks.Change) {
-	if len(q.entries) == cap(q.entries) && q.dropped > len(q.entries)/4 {
+	if len(q.entries) == cap(q.entries) {
 		q.entries, q.dropped = slices.DeleteFunc(q.entries, entry.dropped), 0
+		// A backlog's entries are much of a replica's memory, so they get less spare room than append would give.
+		if n := len(q.entries); cap(q.entries)-n <= n/16 {
+			q.entries = append(make([]entry, 0, n+n/8+64), q.entries...)
+		}
 	}
 	if q.entries = append(q.entries, entry{at.user, at.offset<<8 | int64(intent)}); c != nil {
 		c.Intent, q.buffer[at] = intent, c

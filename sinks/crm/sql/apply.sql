@@ -66,7 +66,7 @@ select n, 'locked', unnest(locked) from admitted where passes and locked is not 
 {{- if .HasLinks}}
 union all
 select s.n, 'missed', {{.Card "c.id"}}
-from snapshot s
+from admitted s
 join {{.Clients}} c on {{.Synced "c"}} = s.user_id and {{.Away "c"}}
 where (coalesce({{.Card "c.identity_user_version"}}, 0) <> s.version) is true
 {{- end}}
