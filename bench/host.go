@@ -76,7 +76,13 @@ func past(put obstacle) step {
 				return err
 			}
 			result, err = s.whileRunning(ctx, []*exec.Cmd{cmd}, func(ctx context.Context, pids []int) (sample, error) {
-				err := poll(ctx, 2*commitPoll, func() (bool, error) { return metric(ctx, adminURL, written) >= float64(others), nil })
+				err := poll(ctx, 2*commitPoll, func() (bool, error) {
+					left := float64(others) - metric(ctx, adminURL, written)
+					// Each look costs the replica CPU that the clean run does not pay, so the next waits until it could be the last.
+					const fastestEvent = 20 * time.Microsecond
+					time.Sleep(time.Duration(left) * fastestEvent)
+					return left <= 0, nil
+				})
 				result, meterErr := m.read(others, pids...)
 				lifted := time.Now()
 				err = errors.Join(err, meterErr, lift(), poll(ctx, commitPoll, func() (arrived bool, _ error) {
