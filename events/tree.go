@@ -8,6 +8,7 @@ import (
 	"io"
 	"iter"
 	"math/bits"
+	"slices"
 	"strings"
 	"sync"
 	"unicode/utf8"
@@ -91,6 +92,8 @@ type node struct {
 	owner, earlier ref
 	// end is the place after the last member, and inner the JSON found inside a string.
 	end, inner ref
+	// start and stop are where it lies in its text.
+	start, stop int32
 	// kind is the first byte of the JSON, and plain is set for a string that needs no unquoting.
 	kind  byte
 	plain bool
@@ -105,6 +108,9 @@ type tree struct {
 	// source is the JSON that is being read, and escapes is set if it has a backslash.
 	source  string
 	escapes bool
+	// shapes outlast the record, and misfits counts the records that have had none of them.
+	shapes  []*shape
+	misfits int
 }
 
 var trees = sync.Pool{New: func() any { return new(tree) }}
@@ -133,15 +139,21 @@ func (t *tree) parse(data []byte) (ref, *Fault) {
 	if !utf8.Valid(data) {
 		return absent, faultNotUTF8
 	}
-	t.input = *bytes.NewBuffer(data)
-	t.decoder.Reset(&t.input, lenient...)
-	t.source, t.escapes = view(data), bytes.IndexByte(data, '\\') >= 0
+	const first = absent + 1
 	root := ref(len(t.nodes))
+	if t.source = view(data); root == first && slices.ContainsFunc(t.shapes, t.fill) {
+		return root, nil
+	}
+	t.input, t.escapes = *bytes.NewBuffer(data), bytes.IndexByte(data, '\\') >= 0
+	t.decoder.Reset(&t.input, lenient...)
 	if fault := t.readValue(absent, ""); fault != nil {
 		return absent, fault
 	}
 	if _, err := t.decoder.ReadToken(); !errors.Is(err, io.EOF) {
 		return absent, faultNotJSON
+	}
+	if root == first {
+		t.learn()
 	}
 	return root, nil
 }
@@ -155,7 +167,8 @@ func (t *tree) readValue(owner ref, label string) *Fault {
 	at := ref(len(t.nodes))
 	t.nodes = append(t.nodes, node{})
 	n := &t.nodes[at]
-	n.label, n.raw, n.kind, n.end = label, token, token[0], at+1
+	n.label, n.raw, n.kind, n.end, n.stop = label, token, token[0], at+1, int32(t.decoder.InputOffset())
+	n.start = n.stop - int32(len(token))
 	if owner != absent {
 		n.name, n.owner = nameOf(label), owner
 		last := &t.buckets[n.name.bucket()]
@@ -167,11 +180,12 @@ func (t *tree) readValue(owner ref, label string) *Fault {
 			n.raw = token[1 : len(token)-1]
 		}
 	case '{', '[':
-		start := t.decoder.InputOffset() - 1
 		if fault := t.readInside(at); fault != nil {
 			return fault
 		}
-		t.nodes[at].raw, t.nodes[at].end = t.source[start:t.decoder.InputOffset()], ref(len(t.nodes))
+		n = &t.nodes[at]
+		n.stop, n.end = int32(t.decoder.InputOffset()), ref(len(t.nodes))
+		n.raw = t.source[n.start:n.stop]
 	}
 	return nil
 }
