@@ -1,10 +1,11 @@
 package search
 
 import (
+	"slices"
+	"strconv"
 	"strings"
 	"unicode"
 	"unicode/utf8"
-	"uuid"
 
 	"github.com/usersync/usersync/sinks/elastic/document"
 )
@@ -49,8 +50,7 @@ type fuzzyQuery struct {
 	Value        string `json:"value"`
 	Fuzziness    int    `json:"fuzziness"`
 	PrefixLength int    `json:"prefix_length"`
-	// Rewrite makes it one clause, however many neighbours there are.
-	Rewrite string `json:"rewrite"`
+	Rewrite      string `json:"rewrite"`
 }
 
 func fieldIs(field, value string) query {
@@ -89,47 +89,73 @@ func buildQuery(scope Scope, req Request, plans []plan) query {
 	}
 	if req.Term != "" {
 		var alternatives []query
+		b := builder{scope, fuzzyRewrite(plans)}
 		for _, p := range plans {
-			alternatives = append(alternatives, p.query(scope))
+			alternatives = append(alternatives, p.query(b))
 		}
 		root.Must = []query{bestOf(alternatives)}
 	}
 	return query{Bool: &root}
 }
 
-func (p plan) query(scope Scope) query {
+// builder is what all the clauses of a query share.
+type builder struct {
+	scope        Scope
+	fuzzyRewrite string
+}
+
+// fuzzyRewrite lets the fuzzy queries share the spare clauses, one for each neighbour that they find. Where that could lose some,
+// each is a single clause, which is several times slower: the engine then compiles it anew for every segment.
+func fuzzyRewrite(plans []plan) string {
+	const mostNeighbours = 40 // of a name, in a large company
+	spare, fuzzy := maxClauses, 0
+	for _, p := range plans {
+		spare -= p.size()
+		for _, t := range slices.Concat(p.parts...) {
+			if t.how == oneEditFrom || t.how == twoEditsFrom {
+				fuzzy++
+			}
+		}
+	}
+	if each := spare / max(fuzzy, 1); each >= mostNeighbours {
+		return "top_terms_boost_" + strconv.Itoa(each)
+	}
+	return "constant_score"
+}
+
+func (p plan) query(b builder) query {
 	all := boolQuery{Boost: p.weight}
 	for _, part := range p.parts {
-		all.Must = append(all.Must, part.query(scope))
+		all.Must = append(all.Must, part.query(b))
 	}
 	for _, need := range p.needs {
-		all.Filter = append(all.Filter, need.query(scope))
+		all.Filter = append(all.Filter, need.query(b))
 	}
 	for _, bonus := range p.bonuses {
-		all.Should = append(all.Should, bonus.query(scope))
+		all.Should = append(all.Should, bonus.query(b))
 	}
 	return query{Bool: &all}
 }
 
-func (t tiers) query(scope Scope) query {
+func (t tiers) query(b builder) query {
 	queries := make([]query, len(t))
 	for i, tier := range t {
-		queries[i] = query{ConstantScore: &constantScoreQuery{tier.query(scope), tier.score}}
+		queries[i] = query{ConstantScore: &constantScoreQuery{tier.query(b), tier.score}}
 	}
 	return bestOf(queries)
 }
 
-func (l lookup) query(scope Scope) query {
-	if scope.everywhere {
+func (l lookup) query(b builder) query {
+	if b.scope.everywhere {
 		return l.inAnyCompany()
 	}
-	return l.in(scope.company)
+	return l.inCompany(b)
 }
 
 var wildcardEscaper = strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`)
 
-func (l lookup) in(company uuid.UUID) query {
-	prefix, value := document.KeyPrefix(company, document.Kind(l.kind)), l.values[0]
+func (l lookup) inCompany(b builder) query {
+	prefix, value := document.KeyPrefix(b.scope.company, document.Kind(l.kind)), l.values[0]
 	keysAre := func(pattern string) map[string]string { return map[string]string{document.KeysField: prefix + pattern} }
 	switch l.how {
 	case isOneOf:
@@ -152,7 +178,7 @@ func (l lookup) in(company uuid.UUID) query {
 	case matches:
 		return query{Regexp: keysAre(value)}
 	default:
-		return query{Fuzzy: map[string]fuzzyQuery{document.KeysField: {prefix + value, 1 + int(l.how-oneEditFrom), len(prefix), "constant_score"}}}
+		return query{Fuzzy: map[string]fuzzyQuery{document.KeysField: {prefix + value, 1 + int(l.how-oneEditFrom), len(prefix), b.fuzzyRewrite}}}
 	}
 }
 

@@ -171,6 +171,20 @@ func TestEngineAcceptsTheHardestTerms(t *testing.T) {
 	findAnywhere(t, f, words("Петрова", search.MaxWords))
 }
 
+func TestEveryNeighbourOfATypoIsFoundWithinTheEnginesClauses(t *testing.T) {
+	var neighbours []string
+	for _, letter := range "бвгджзклмнпртфхцчш" {
+		for _, pattern := range []string{"%cосиков", "Со%cиков", "Соси%cов", "Сосико%c"} {
+			neighbours = append(neighbours, fmt.Sprintf(pattern, letter)+" Пётр")
+		}
+	}
+	f := searchtest.New(t, people(neighbours...)...)
+	require.Equal(t, len(neighbours), find(t, f, search.Request{Term: "Сосиков"}).Total)
+	for words := 2; words <= 8; words++ {
+		findAnywhere(t, f, strings.Repeat("Сосиков ", words))
+	}
+}
+
 func findAnywhere(t *testing.T, f *searchtest.Fixture, term string) {
 	t.Helper()
 	find(t, f, search.Request{Term: term})

@@ -73,6 +73,9 @@ func (p plan) size() int {
 	return size
 }
 
+// maxClauses leaves the filters some of the 1,024 that the engine takes.
+const maxClauses = 900
+
 // plans returns those of one round. The wide one is asked only when the other finds nobody.
 func (t term) plans(wide bool) (plans []plan) {
 	if wide {
@@ -83,7 +86,7 @@ func (t term) plans(wide bool) (plans []plan) {
 			plans = append(plans, r.plan(wide))
 		}
 	}
-	room := 900 // the engine takes 1,024 clauses
+	room := maxClauses
 	return slices.DeleteFunc(plans, func(p plan) bool {
 		room -= p.size()
 		return room < 0
