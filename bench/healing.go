@@ -132,14 +132,22 @@ func (h *healing) liveTraffic(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	run, err := h.whileRunning(ctx, []*exec.Cmd{cmd}, func(ctx context.Context, pids []int) (_ sample, err error) {
+	run, err := h.whileRunning(ctx, []*exec.Cmd{cmd}, func(ctx context.Context, pids []int) (last sample, err error) {
 		if h.result[passShare], err = h.idleShare(ctx, adminURL, pids); err != nil {
 			return nil, err
 		}
-		if h.data.stream, err = h.change(ctx, 0.03); err != nil {
-			return nil, err
+		// The first streams warm the broker and the engine, which have seen only large requests.
+		for round := range warmRounds {
+			h.data.backlog = append(h.data.backlog, h.data.stream...)
+			if h.data.stream, err = h.change(ctx, 0.03); err != nil {
+				return nil, err
+			}
+			if last, err = h.timeStream(ctx, pids); err != nil {
+				return nil, err
+			}
+			progress("stream %d: p99 %.0f ms to the CRM and %.0f ms to searchable", round+1, last[crmP99], last[searchP99])
 		}
-		return h.timeStream(ctx, pids)
+		return last, nil
 	})
 	h.result[crmP99], h.result[searchP99], h.result[passPeakRSS] = run[crmP99], run[searchP99], max(h.result[passPeakRSS], run[peakRSS])
 	return err

@@ -41,12 +41,14 @@ const warmRounds = 3
 
 // warm lets the broker's and the engine's compilers see each kind of work before any of it is timed.
 func (b *bench) warm(ctx context.Context, workloads []workload) error {
-	warmers := map[sink][]contender{crmSink: {usersync}, searchSink: {ceiling, ownCeiling, usersync}}
+	warmers := map[sink][]contender{crmSink: {usersync}, searchSink: {ceiling, ownCeiling, usersync}, bothSinks: {usersync}}
 	for _, w := range catalogue(b.options) {
-		if w.kind != "distinct" || !slices.ContainsFunc(workloads, func(planned workload) bool { return planned.sink.has(w.sink) }) {
+		if !slices.ContainsFunc(workloads, func(planned workload) bool {
+			return w.kind == "distinct" && planned.sink.has(w.sink) || w.kind == "freshness" && planned.kind == w.kind
+		}) {
 			continue
 		}
-		progress("warming up for %s", w.sink)
+		progress("warming up with %s", w.name())
 		for _, c := range slices.Repeat(warmers[w.sink], warmRounds) {
 			if err := b.runOnce(ctx, w, c, newDataset(w.traffic, w.spread), func(string, string, sample) {}); err != nil {
 				return err
