@@ -80,3 +80,16 @@ func TestADifferenceIsDriftOnlyOnceItsEventMustHaveBeenApplied(t *testing.T) {
 	})})
 	require.Equal(t, []int{0, 1}, []int{running.Standing(), running.InFlight})
 }
+
+func TestAnOldChangeIsMendedOnlyIfCatchingUpDoesNotBringIt(t *testing.T) {
+	s, queued, lost := sinktest.New(t), sinktest.NewUser(), sinktest.NewUser()
+	s.AddCard(uuid.New(), queued.ID, queued.Phone)
+	s.AddCard(uuid.New(), lost.ID, lost.Phone)
+	s.Save(queued, lost)
+	s.Exec("update identity.users set updated_at = now() - interval '1 day'")
+	report := verify(s, heal.Check{Projection: heal.Cards(s.Cards), Repair: true, Group: group(func() string {
+		s.Write(s.Cards, change(queued, 0))
+		return ""
+	})})
+	require.Equal(t, []int{1, 1, 0}, []int{report.Found[heal.Version], report.InFlight, report.Standing()})
+}

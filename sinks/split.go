@@ -80,18 +80,25 @@ func (s *Splitter) Write(ctx context.Context, batch []*Change) ([]Result, error)
 	ctx = context.WithValue(ctx, timerKey{}, func(told time.Duration) { took = told })
 	try := func(part []int) error { return w.try(ctx, part) }
 	for len(together) > 0 {
-		part, first := together[:s.fit.next(len(together))], true
+		part, first, found, passed := together[:s.fit.next(len(together))], true, false, false
 		together = together[len(part):]
 		err := Bisect(part, func(part []int) error {
+			if found && passed { // the rest are probably good, and need no small writes of their own
+				together = append(slices.Clip(together), part...)
+				return nil
+			}
 			started, gaveUp := time.Now(), w.givesUp(part)
 			took = 0
 			err := try(part)
 			if first && !gaveUp {
 				s.fit.observe(len(part), cmp.Or(took, time.Since(started)), err)
 			}
-			first = false
+			first, passed = false, passed || err == nil
 			return err
-		}, w.refuse)
+		}, func(i int, fault *events.Fault) {
+			found = true
+			w.refuse(i, fault)
+		})
 		if err != nil {
 			return w.results, err
 		}

@@ -88,6 +88,15 @@ func TestARefusedUserWaitsAloneAndTheOthersAreWrittenOnceAcrossAnOutage(t *testi
 	require.Equal(t, 7, h.stored)
 }
 
+func TestThoseAfterARefusedUserGoInWholeParts(t *testing.T) {
+	batch := many(64)
+	batch[1] = changes(1)[0]
+	h := newHost(t, Batching{Size: 1000}, refusing(refused, 1))
+	waiting, _ := h.attempt(batch)
+	require.Equal(t, batch[1:2], waiting)
+	require.Equal(t, []int{64, 32, 16, 8, 4, 2, 1, 1, 31, 31}, h.sizes, "in parts of the halved size")
+}
+
 func TestALoneRefusalIsTheUsersOwnOnlyOnceSomeoneElseHasGoneThrough(t *testing.T) {
 	h := newHost(t, batching, refusing(refused, 1))
 	h.attempt(changes(2))

@@ -57,14 +57,20 @@ type Query struct {
 	Row  func()
 	// Frequent queries keep their plan where the connection allows it. Their results' types must not depend on the host's.
 	Frequent bool
+	// AfterCommit queries stand last, and follow the transaction in its round trip, without its settings.
+	AfterCommit bool
 	// Took, if set, is told how long the query's transaction took, without the wait for a connection.
 	Took func(time.Duration)
 }
 
 // Run runs the queries as one transaction, in one round trip. Its errors are not redacted.
 func (d *DB) Run(ctx context.Context, queries ...Query) error {
+	inside := len(queries)
+	for inside > 0 && queries[inside-1].AfterCommit {
+		inside--
+	}
 	return d.onConnection(ctx, func(conn *pgxpool.Conn) error {
-		return send(ctx, conn, slices.Concat(d.begin, queries, []Query{{SQL: "commit"}}))
+		return send(ctx, conn, slices.Concat(d.begin, queries[:inside], []Query{{SQL: "commit"}}, queries[inside:]))
 	})
 }
 

@@ -43,7 +43,7 @@ func (s *Sink) CheckLinks(ctx context.Context) error {
 
 // tryStatements runs the writes on no cards, which has the server check their names, types and privileges.
 func (s *Sink) tryStatements(ctx context.Context, sql *statements) error {
-	_, err := s.apply(ctx, sql, sql.apply, nil, false)
+	_, _, err := s.apply(ctx, sql, sql.apply, nil, false)
 	if err == nil {
 		err = s.write(ctx, sql, cardsQuery(sql.release, nil, new([]uuid.UUID)))
 	}

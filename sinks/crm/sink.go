@@ -48,17 +48,20 @@ func (s *Sink) Write(ctx context.Context, batch []*sinks.Change) (results []sink
 	// The table has stopped every duplicate that it knows of, so the first try expects none.
 	unseen := !slices.ContainsFunc(batch, func(c *sinks.Change) bool { return c.Intent.Has(sinks.Reread) || c.Held != nil })
 	for try := 1; ; try++ {
+		var conflicts bool
 		err := s.binding.Use(ctx, func(sql *statements) (err error) {
 			if unseen {
-				if results, err = s.apply(ctx, sql, sql.applyUnseen, batch, try > 1); !isKnownMessage(err) {
+				if results, conflicts, err = s.apply(ctx, sql, sql.applyUnseen, batch, try > 1); !isKnownMessage(err) {
 					return err
 				}
 				unseen = false
 			}
-			results, err = s.apply(ctx, sql, sql.apply, batch, try > 1)
+			results, conflicts, err = s.apply(ctx, sql, sql.apply, batch, try > 1)
 			return err
 		})
 		switch {
+		case err == nil && !conflicts:
+			return results, nil
 		case err == nil:
 			if err := s.settleBatch(ctx, results); err != nil && !isPassing(err) && ctx.Err() == nil {
 				s.Log.Warn("phone conflicts are left to the next sweep", "error", postgres.Redact(err))
@@ -72,9 +75,9 @@ func (s *Sink) Write(ctx context.Context, batch []*sinks.Change) (results []sink
 	}
 }
 
-// apply runs apply.sql. Looking
+// apply runs apply.sql, and reports whether any conflict, of any card, is open after it. Looking
 // for a user's twin cards costs a lookup, so it is left to the retry that they cause.
-func (s *Sink) apply(ctx context.Context, sql *statements, statement string, batch []*sinks.Change, mindTwins bool) ([]sinks.Result, error) {
+func (s *Sink) apply(ctx context.Context, sql *statements, statement string, batch []*sinks.Change, mindTwins bool) (_ []sinks.Result, conflicts bool, _ error) {
 	n := len(batch)
 	var (
 		messages, offsets           = make([]pgtype.UUID, n), make([]int64, n)
@@ -96,7 +99,7 @@ func (s *Sink) apply(ctx context.Context, sql *statements, statement string, bat
 		what   string
 		card   pgtype.UUID
 	)
-	err := s.write(ctx, sql, host.Query{
+	queries := sql.asGuest(host.Query{
 		SQL: statement, Frequent: true, Took: sinks.Timer(ctx),
 		Args: append(snapshotColumns(n, func(i int) *events.User { return &batch[i].User }), messages, offsets, pastInbox, contested, overwrite, lower, mindTwins),
 		Into: []any{&number, &what, &card}, Row: func() {
@@ -117,8 +120,8 @@ func (s *Sink) apply(ctx context.Context, sql *statements, statement string, bat
 			}
 		},
 	})
-	if err != nil {
-		return nil, err
+	if err := s.db.Run(ctx, append(queries, host.Query{SQL: anyConflictSQL, Frequent: true, AfterCommit: true, Into: []any{&conflicts}})...); err != nil {
+		return nil, false, err
 	}
 	if err := s.markMissed(ctx, missed); err != nil {
 		s.Log.Warn("deleted or unlinked cards could not be marked; if they come back they wait for the background pass", "error", postgres.Redact(err))
@@ -137,7 +140,7 @@ func (s *Sink) apply(ctx context.Context, sql *statements, statement string, bat
 			results[i].Outcome = sinks.SkippedStale
 		}
 	}
-	return results, nil
+	return results, conflicts, nil
 }
 
 // snapshotColumns returns n users as the arrays that a statement unnests.

@@ -28,11 +28,12 @@ func render[T dialect | string](name string, data T) string {
 
 // These touch none of the host's tables.
 var (
-	plannerSQL  = render("planner.sql", "")
-	guestSQL    = render("guest.sql", "")
-	involvedSQL = render("involved.sql", "")
-	waitingSQL  = render("waiting.sql", "")
-	pruneSQL    = render("prune.sql", "")
+	plannerSQL     = render("planner.sql", "")
+	guestSQL       = render("guest.sql", "")
+	involvedSQL    = render("involved.sql", "")
+	anyConflictSQL = render("any_conflict.sql", "")
+	waitingSQL     = render("waiting.sql", "")
+	pruneSQL       = render("prune.sql", "")
 )
 
 // statements are the rest, in the host's names.

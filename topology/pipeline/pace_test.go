@@ -30,12 +30,16 @@ type running struct {
 }
 
 func start(t *testing.T, limits pipeline.Limits, snapshots ...snapshot) *running {
+	return startWithRows(t, 1<<20, limits, snapshots...)
+}
+
+func startWithRows(t *testing.T, inMemory int, limits pipeline.Limits, snapshots ...snapshot) *running {
 	r := &running{t: t}
 	for _, s := range snapshots {
 		r.log.inputs[pipeline.Source] = append(r.log.inputs[pipeline.Source], s.record())
 	}
 	r.Pipeline = pipeline.New(pipeline.Config{
-		Decoder: decoder, Rules: processors.SearchRules, Log: &r.log, Table: tables.NewStore(newDisk(func(tables.Entry) {}), -1, 1<<20),
+		Decoder: decoder, Rules: processors.SearchRules, Log: &r.log, Table: tables.NewStore(newDisk(func(tables.Entry) {}), -1, inMemory),
 		Sink: r, Recorder: newRecorder(processors.SearchRules), Limits: limits, Backoff: testBackoff,
 	})
 	go r.Run(t.Context())
@@ -129,6 +133,16 @@ func TestABacklogCostsOneWriteAUserHoweverSmallTheBuffer(t *testing.T) {
 		require.EqualValues(t, 5000, r.log.committed[pipeline.Source])
 		require.LessOrEqual(t, len(r.log.rows), 2000, "and few rows")
 		require.Less(t, r.log.fetches, 40, "a fetch serves several batches")
+	})
+}
+
+func TestABacklogCostsLittleMoreWhenItsRowsDoNotFitInMemory(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := startWithRows(t, 200, pipeline.Limits{Batch: 100, Buffer: 20, Backlog: 4400}, history(1000, 10)...)
+		r.read(10*time.Microsecond, true)
+		rest(time.Minute)
+		require.Less(t, r.writes(), 1700)
+		require.EqualValues(t, 10_000, r.log.committed[pipeline.Source])
 	})
 }
 
