@@ -28,7 +28,11 @@ func (x cards) screen(ctx context.Context, page identity.Page, e *examination) e
 	for i := range page.Users {
 		ids[i] = page.Users[i].ID
 	}
-	byUser, err := x.byUser(ctx, ids)
+	read := x.crm.Cards
+	if e.Cause == Pass { // which takes a search document that differs for an edit
+		read = x.crm.BareCards
+	}
+	byUser, err := groupCards(read(ctx, ids))
 	if err != nil {
 		return err
 	}
@@ -64,8 +68,7 @@ func (x cards) screen(ctx context.Context, page identity.Page, e *examination) e
 	return nil
 }
 
-func (x cards) byUser(ctx context.Context, users []uuid.UUID) (map[uuid.UUID][]crm.Card, error) {
-	all, err := x.crm.Cards(ctx, users)
+func groupCards(all []crm.Card, err error) (map[uuid.UUID][]crm.Card, error) {
 	byUser := make(map[uuid.UUID][]crm.Card, len(all))
 	for _, card := range all {
 		byUser[card.UserID] = append(byUser[card.UserID], card)
@@ -74,7 +77,7 @@ func (x cards) byUser(ctx context.Context, users []uuid.UUID) (map[uuid.UUID][]c
 }
 
 func (x cards) read(ctx context.Context, users []uuid.UUID) (judge, error) {
-	byUser, err := x.byUser(ctx, users)
+	byUser, err := groupCards(x.crm.Cards(ctx, users))
 	return func(u *events.User) []Finding { return judgeCards(u, byUser[u.ID]) }, err
 }
 

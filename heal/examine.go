@@ -29,10 +29,9 @@ type examination struct {
 	mu       sync.Mutex
 	report   *Report
 	suspects map[uuid.UUID]struct{}
-	// longChanged are the suspects whose event can hardly be on its way, so that the screening serves as the first look at them.
-	// The latest changed at lastChange.
+	// longChanged are those of a pass whose event can hardly be on its way. Nobody reads a pass's
+	// counts, so they need no second look before the one that mending takes.
 	longChanged versions
-	lastChange  time.Time
 	disputes    disputes
 }
 
@@ -76,10 +75,10 @@ func (e *examination) drift(findings []Finding) []Finding {
 func (e *examination) suspect(u *events.User) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if !e.Repair || e.Group == nil || u.UpdatedAt.IsZero() || time.Since(u.UpdatedAt) < time.Minute {
+	if e.Cause == Pass && !u.UpdatedAt.IsZero() && time.Since(u.UpdatedAt) > time.Minute {
+		e.longChanged[u.ID] = u.Version
+	} else {
 		e.suspects[u.ID] = struct{}{}
-	} else if e.longChanged[u.ID] = u.Version; u.UpdatedAt.After(e.lastChange) {
-		e.lastChange = u.UpdatedAt
 	}
 }
 
@@ -88,14 +87,14 @@ func (e *examination) suspect(u *events.User) {
 func (e *examination) examine(ctx context.Context) error {
 	ids := slices.Collect(maps.Keys(e.suspects))
 	clear(e.suspects)
-	e.report.InFlight += len(ids) + len(e.longChanged)
+	e.report.InFlight += len(ids)
 	var (
-		seen, settled = versions{}, versions{}
+		seen, settled = versions{}, e.longChanged
 		obstacle      string
 	)
-	for round := 0; len(ids)+len(e.longChanged) > 0; round++ {
-		changed, newest := e.longChanged, e.lastChange
-		e.longChanged, e.lastChange = versions{}, time.Time{}
+	e.longChanged = versions{}
+	for round := 0; len(ids) > 0; round++ {
+		changed, newest := versions{}, time.Time{}
 		err := e.compare(ctx, ids, func(chunk []difference) error {
 			for _, d := range chunk {
 				if seen.stillHold(d) || e.Group == nil {

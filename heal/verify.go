@@ -23,7 +23,7 @@ const (
 	// pageSize leaves room, in one page of search results, for every user to have a second copy.
 	pageSize = 4000
 	// quietPageSize is few enough that live events hardly wait for a page.
-	quietPageSize = 250
+	quietPageSize = 500
 	workers       = 3
 )
 
@@ -114,7 +114,7 @@ func Run(ctx context.Context, source *identity.Users, advance func(rows int), ch
 		}
 		// Each look at the suspects costs a wait, so they are gathered.
 		if err := eachOf(ctx, examinations, func(ctx context.Context, e *examination) error {
-			if len(e.suspects)+len(e.longChanged) < maxSuspects/2 {
+			if len(e.suspects) < maxSuspects/2 {
 				return nil
 			}
 			return e.examine(ctx)

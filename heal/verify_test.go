@@ -81,15 +81,17 @@ func TestADifferenceIsDriftOnlyOnceItsEventMustHaveBeenApplied(t *testing.T) {
 	require.Equal(t, []int{0, 1}, []int{running.Standing(), running.InFlight})
 }
 
-func TestAnOldChangeIsMendedOnlyIfCatchingUpDoesNotBringIt(t *testing.T) {
-	s, queued, lost := sinktest.New(t), sinktest.NewUser(), sinktest.NewUser()
-	s.AddCard(uuid.New(), queued.ID, queued.Phone)
+func TestAPassMendsAnOldChangeWithoutWaitingAndLeavesEditsAlone(t *testing.T) {
+	s, edited, lost := sinktest.New(t), sinktest.NewUser(), sinktest.NewUser()
+	s.AddCard(uuid.New(), edited.ID, edited.Phone)
 	s.AddCard(uuid.New(), lost.ID, lost.Phone)
-	s.Save(queued, lost)
-	s.Exec("update identity.users set updated_at = now() - interval '1 day'")
-	report := verify(s, heal.Check{Projection: heal.Cards(s.Cards), Repair: true, Group: group(func() string {
-		s.Write(s.Cards, change(queued, 0))
+	s.Write(s.Cards, change(edited, 0))
+	s.Save(edited, lost)
+	s.Exec("update identity.users set updated_at = now() - interval '1 day'; delete from crm.client_search_documents")
+	report := verify(s, heal.Check{Projection: heal.Cards(s.Cards), Cause: heal.Pass, Repair: true, Group: group(func() string {
+		t.Error("it waited")
 		return ""
 	})})
-	require.Equal(t, []int{1, 1, 0}, []int{report.Found[heal.Version], report.InFlight, report.Standing()})
+	require.Zero(t, report.Standing())
+	require.Equal(t, map[heal.Kind]int{heal.SearchDocument: 1}, some(verify(s, heal.Check{Projection: heal.Cards(s.Cards)}).Left))
 }

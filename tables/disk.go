@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"math/rand/v2"
 	"os"
 	"syscall"
 	"uuid"
@@ -48,7 +49,8 @@ func Open(dir string, memory int, end int64) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	store := NewStore(d, offset, memory/2/rowBytes)
+	// Stores fill at one rate, and would all stop to save at one moment if they were of one size.
+	store := NewStore(d, offset, memory/2/rowBytes*(85+rand.IntN(30))/100)
 	d.report = func(err error) {
 		if store.OnDamage != nil {
 			store.OnDamage(err)

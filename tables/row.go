@@ -18,6 +18,13 @@ const (
 // Row is what a processor knows of one user. It holds no personal data. The
 // zero Row stands for a user who has not been seen.
 type Row struct {
+	facts
+	// Former are the earlier Routings, newest first. It is shared between copies of the row, and never changed in place.
+	Former []uuid.UUID
+}
+
+// facts has no pointer, so the collector passes over a cache of them.
+type facts struct {
 	// Version is the highest that was handed to the sink, written there or not.
 	Version int64
 	// Offset is the source offset of that snapshot, or of the null value that erased the user.
@@ -25,10 +32,8 @@ type Row struct {
 	Deleted bool
 	// Messages are digests of the latest MessageIds, newest first, and then zeros. See Doubt for a row that has none.
 	Messages [maxMessages]uint64 `json:"-"`
-	// Routing is the key under which the sink files the user, and Former are the earlier ones, newest first.
-	// Former is shared between copies of the row, and never changed in place.
+	// Routing is the key under which the sink files the user.
 	Routing uuid.UUID
-	Former  []uuid.UUID
 	// Resets counts how often healing has set the row back. The records before offset Floor are those that it overruled.
 	Resets, Floor int64 `json:",omitzero"`
 }

@@ -26,7 +26,7 @@ const (
 )
 
 type cached struct {
-	Row
+	facts
 	stage stage
 }
 
@@ -45,7 +45,9 @@ type Store struct {
 	mu    sync.Mutex
 	disk  Disk
 	cache map[uuid.UUID]cached
-	limit int
+	// former has the rest of the few cached rows that have one.
+	former map[uuid.UUID][]uuid.UUID
+	limit  int
 	// changed are the users whose rows are at that stage.
 	changed []uuid.UUID
 	// offset is how far the topic has been applied with no gap, or -1; the disk is at savedOffset, unsaved rows behind.
@@ -57,7 +59,10 @@ type Store struct {
 
 // NewStore returns a store on a disk that is at the offset. It is Full with limit rows in memory.
 func NewStore(disk Disk, offset int64, limit int) *Store {
-	return &Store{disk: disk, cache: map[uuid.UUID]cached{}, limit: max(1, limit), offset: offset, savedOffset: offset, shadowed: map[uuid.UUID]bool{}}
+	return &Store{
+		disk: disk, cache: map[uuid.UUID]cached{}, former: map[uuid.UUID][]uuid.UUID{},
+		limit: max(1, limit), offset: offset, savedOffset: offset, shadowed: map[uuid.UUID]bool{},
+	}
 }
 
 // Get returns the user's row, which is zero if there is none.
@@ -69,16 +74,28 @@ func (s *Store) Get(user uuid.UUID) (Row, error) {
 
 func (s *Store) get(user uuid.UUID) (row Row, err error) {
 	if c, ok := s.cache[user]; ok {
-		return c.Row, nil
+		return Row{c.facts, s.former[user]}, nil
 	}
 	data, err := s.disk.Get(user)
 	if data == nil {
 		return row, err
 	}
 	if err = row.Decode(data); err == nil && len(s.cache) < s.limit {
-		s.cache[user] = cached{row, saved}
+		s.hold(user, row, saved)
 	}
 	return row, err
+}
+
+func (s *Store) hold(user uuid.UUID, row Row, at stage) {
+	if s.cache[user] = (cached{row.facts, at}); len(row.Former) > 0 {
+		s.former[user] = row.Former
+	} else {
+		delete(s.former, user)
+	}
+}
+
+func (s *Store) entry(user uuid.UUID, c cached) Entry {
+	return Entry{user, (&Row{c.facts, s.former[user]}).Encode()}
 }
 
 // Users returns up to limit users who have a row, in order, starting after the given one.
@@ -111,7 +128,7 @@ func (s *Store) put(user uuid.UUID, row Row) {
 	if s.cache[user].stage != changed {
 		s.changed = append(s.changed, user)
 	}
-	s.cache[user] = cached{row, changed}
+	s.hold(user, row, changed)
 }
 
 // Full reports that Put should wait until the changed rows have been published, which lets the store save them.
@@ -130,7 +147,7 @@ func (s *Store) Changed() []Entry {
 	entries := make([]Entry, len(s.changed))
 	for i, user := range s.changed {
 		c := s.cache[user]
-		entries[i], s.cache[user] = Entry{user, c.Encode()}, cached{c.Row, publishing}
+		entries[i], s.cache[user] = s.entry(user, c), cached{c.facts, publishing}
 	}
 	s.changed = s.changed[:0]
 	return entries
@@ -142,7 +159,7 @@ func (s *Store) Published(entries []Entry, offsets []int64) error {
 	defer s.mu.Unlock()
 	for i, entry := range entries {
 		if c := s.cache[entry.User]; c.stage == publishing {
-			s.cache[entry.User] = cached{c.Row, published}
+			s.cache[entry.User] = cached{c.facts, published}
 		}
 		// The offset stops at the first row that someone else wrote, so that the next recovery reads it.
 		if offsets[i] == s.offset+1 {
@@ -164,7 +181,7 @@ func (s *Store) save() error {
 		case c.stage > published:
 			return nil
 		case c.stage == published:
-			entries = append(entries, Entry{user, c.Encode()})
+			entries = append(entries, s.entry(user, c))
 		}
 	}
 	offset := s.offset
@@ -179,10 +196,11 @@ func (s *Store) save() error {
 	}
 	if s.savedOffset, s.unsaved = offset, 0; len(s.cache) >= s.limit {
 		clear(s.cache)
+		clear(s.former)
 		return nil
 	}
 	for _, entry := range entries {
-		s.cache[entry.User] = cached{s.cache[entry.User].Row, saved}
+		s.cache[entry.User] = cached{s.cache[entry.User].facts, saved}
 	}
 	return nil
 }
@@ -217,7 +235,7 @@ func (s *Store) Restore(user uuid.UUID, data []byte) error {
 		return nil
 	}
 	delete(s.shadowed, user)
-	s.cache[user] = cached{incoming, published}
+	s.hold(user, incoming, published)
 	if s.unsaved++; !s.full() {
 		return nil
 	}

@@ -29,6 +29,15 @@ type Card struct {
 
 // Cards returns the live cards of the users, in every tenant.
 func (s *Sink) Cards(ctx context.Context, users []uuid.UUID) ([]Card, error) {
+	return s.cards(ctx, users, true)
+}
+
+// BareCards is Cards at half the cost. It does not look at their search documents, which all pass for agreeing.
+func (s *Sink) BareCards(ctx context.Context, users []uuid.UUID) ([]Card, error) {
+	return s.cards(ctx, users, false)
+}
+
+func (s *Sink) cards(ctx context.Context, users []uuid.UUID, documents bool) ([]Card, error) {
 	var (
 		cards            []Card
 		c                Card
@@ -37,7 +46,7 @@ func (s *Sink) Cards(ctx context.Context, users []uuid.UUID) ([]Card, error) {
 	err := s.binding.Use(ctx, func(sql *statements) error {
 		cards = nil
 		return s.read(ctx, sql, host.Query{
-			SQL: sql.cards, Args: []any{postgres.IDs(users)},
+			SQL: sql.cards, Args: []any{postgres.IDs(users), documents},
 			Into: []any{&user, &id, &c.Version, &c.Unrecorded, &c.Foreign, &c.FirstName, &c.MiddleName, &c.LastName, &c.Phone, &c.DocumentAgrees, &c.AwaitedPhone, &holder},
 			Row: func() {
 				c.ID, c.UserID, c.Holder = id.Bytes, user.Bytes, holder.Bytes
