@@ -63,6 +63,8 @@ type splitting struct {
 	fault   *events.Fault
 	doubts  int
 	doubted time.Time
+	// singled are the holds of those who have been singled out of a failed part since anyone went through.
+	singled []*Hold
 }
 
 // Write implements Sink. It returns no *events.Fault.
@@ -97,7 +99,7 @@ func (s *Splitter) Write(ctx context.Context, batch []*Change) ([]Result, error)
 			return err
 		}, func(i int, fault *events.Fault) {
 			found = true
-			w.refuse(i, fault)
+			w.refuseOneOfMany(i, fault)
 		})
 		if err != nil {
 			return w.results, err
@@ -164,7 +166,7 @@ func (s *Splitter) tick() (now, passed int64) {
 func (w *splitting) pass(started int64) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.passed, w.refusals, w.doubts, w.doubted = max(w.passed, started), 0, 0, time.Now()
+	w.passed, w.refusals, w.doubts, w.doubted, w.singled = max(w.passed, started), 0, 0, time.Now(), nil
 }
 
 // firstFailure returns when the change first failed for the fault's cause.
@@ -173,6 +175,24 @@ func (w *splitting) firstFailure(i int, fault *events.Fault, otherwise int64) in
 		return held.failed
 	}
 	return cmp.Or(w.failed[i], otherwise)
+}
+
+// refuseOneOfMany is refuse for a user whose first failure was a whole part's. That counts as theirs only while
+// they are the one who explains it: with several in a row, an outage may have begun since.
+func (w *splitting) refuseOneOfMany(i int, fault *events.Fault) {
+	w.refuse(i, fault)
+	if c := w.batch[i]; c.Held != nil || c.Intent.Has(Redriven) || fault.Cause == events.CauseCardRace {
+		return // there is other evidence
+	}
+	if w.singled = append(w.singled, w.results[i].Hold); len(w.singled) == 1 {
+		return
+	}
+	now, _ := w.tick()
+	for _, hold := range w.singled {
+		if hold.Own {
+			hold.Own, hold.failed, w.doubts = false, now, w.doubts+1
+		}
+	}
 }
 
 // refuse weighs the evidence about a user who has failed alone.

@@ -97,6 +97,26 @@ func TestThoseAfterARefusedUserGoInWholeParts(t *testing.T) {
 	require.Equal(t, []int{64, 32, 16, 8, 4, 2, 1, 1, 31, 31}, h.sizes, "in parts of the halved size")
 }
 
+func TestAnOutageThatBeginsWhileAPartIsHalvedBlamesNobody(t *testing.T) {
+	batch, down := changes(0, 1, 2, 3, 4, 5, 6, 7), false
+	h := newHost(t, batching, func(batch []*Change) error {
+		if down || has(batch, 7) {
+			return refused
+		}
+		down = true // after the first half
+		return nil
+	})
+	waiting, own := h.attempt(batch)
+	require.Equal(t, []int{4, 0}, []int{len(waiting), own})
+	_, own = h.attempt(waiting)
+	require.Zero(t, own)
+
+	h.fails = refusing(refused, 7)
+	waiting, _ = h.attempt(waiting)
+	_, own = h.attempt(waiting)
+	require.Equal(t, []int{1, 1}, []int{len(waiting), own})
+}
+
 func TestALoneRefusalIsTheUsersOwnOnlyOnceSomeoneElseHasGoneThrough(t *testing.T) {
 	h := newHost(t, batching, refusing(refused, 1))
 	h.attempt(changes(2))
