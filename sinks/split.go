@@ -86,6 +86,9 @@ func (s *Splitter) Write(ctx context.Context, batch []*Change) ([]Result, error)
 		together = together[len(part):]
 		err := Bisect(part, func(part []int) error {
 			if found && passed { // the rest are probably good, and need no small writes of their own
+				for _, i := range part {
+					w.failed[i] = 0 // it was the other's
+				}
 				together = append(slices.Clip(together), part...)
 				return nil
 			}
@@ -126,7 +129,8 @@ func (w *splitting) try(ctx context.Context, part []int) error {
 	started, w.witness = w.tick()
 	if w.givesUp(part) {
 		for _, i := range part {
-			w.results[i] = Result{Outcome: Waiting, Fault: w.fault, Hold: &Hold{cause: w.fault.Cause, failed: w.firstFailure(i, w.fault, started)}}
+			w.failed[i] = started // an earlier failure may have been someone else's, from before the outage
+			w.results[i] = Result{Outcome: Waiting, Fault: w.fault, Hold: &Hold{cause: w.fault.Cause, failed: w.firstFailure(i, w.fault)}}
 		}
 		return nil
 	}
@@ -170,18 +174,18 @@ func (w *splitting) pass(started int64) {
 }
 
 // firstFailure returns when the change first failed for the fault's cause.
-func (w *splitting) firstFailure(i int, fault *events.Fault, otherwise int64) int64 {
+func (w *splitting) firstFailure(i int, fault *events.Fault) int64 {
 	if held := w.batch[i].Held; held != nil && held.cause == fault.Cause {
 		return held.failed
 	}
-	return cmp.Or(w.failed[i], otherwise)
+	return w.failed[i]
 }
 
 // refuseOneOfMany is refuse for a user whose first failure was a whole part's. That counts as theirs only while
 // they are the one who explains it: with several in a row, an outage may have begun since.
 func (w *splitting) refuseOneOfMany(i int, fault *events.Fault) {
 	w.refuse(i, fault)
-	if c := w.batch[i]; c.Held != nil || c.Intent.Has(Redriven) || fault.Cause == events.CauseCardRace {
+	if c := w.batch[i]; c.Held != nil && c.Held.cause == fault.Cause || c.Intent.Has(Redriven) || fault.Cause == events.CauseCardRace {
 		return // there is other evidence
 	}
 	if w.singled = append(w.singled, w.results[i].Hold); len(w.singled) == 1 {
@@ -189,15 +193,15 @@ func (w *splitting) refuseOneOfMany(i int, fault *events.Fault) {
 	}
 	now, _ := w.tick()
 	for _, hold := range w.singled {
-		if hold.Own {
-			hold.Own, hold.failed, w.doubts = false, now, w.doubts+1
+		if hold.failed = now; hold.Own {
+			hold.Own, w.doubts = false, w.doubts+1
 		}
 	}
 }
 
 // refuse weighs the evidence about a user who has failed alone.
 func (w *splitting) refuse(i int, fault *events.Fault) {
-	c, hold := w.batch[i], &Hold{Alone: true, cause: fault.Cause, failed: w.firstFailure(i, fault, 0)}
+	c, hold := w.batch[i], &Hold{Alone: true, cause: fault.Cause, failed: w.firstFailure(i, fault)}
 	again := c.Held != nil && c.Held.Alone && c.Held.cause == fault.Cause
 	w.mu.Lock()
 	defer w.mu.Unlock()

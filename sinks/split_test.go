@@ -98,23 +98,26 @@ func TestThoseAfterARefusedUserGoInWholeParts(t *testing.T) {
 }
 
 func TestAnOutageThatBeginsWhileAPartIsHalvedBlamesNobody(t *testing.T) {
-	batch, down := changes(0, 1, 2, 3, 4, 5, 6, 7), false
-	h := newHost(t, batching, func(batch []*Change) error {
-		if down || has(batch, 7) {
-			return refused
+	for _, culprit := range []int{3, 40, 99} {
+		for writes := range 12 {
+			batch := many(100)
+			batch[culprit] = changes(7)[0]
+			h := newHost(t, Batching{Size: 1000}, nil)
+			h.fails = func(batch []*Change) error {
+				if len(h.sizes) > writes {
+					return refused
+				}
+				return refusing(refused, 7)(batch)
+			}
+			waiting := batch
+			for range 3 {
+				waiting, _ = h.attempt(waiting)
+				for _, c := range waiting {
+					require.True(t, !c.Held.Own || c == batch[culprit], "culprit %d, outage after %d writes", culprit, writes)
+				}
+			}
 		}
-		down = true // after the first half
-		return nil
-	})
-	waiting, own := h.attempt(batch)
-	require.Equal(t, []int{4, 0}, []int{len(waiting), own})
-	_, own = h.attempt(waiting)
-	require.Zero(t, own)
-
-	h.fails = refusing(refused, 7)
-	waiting, _ = h.attempt(waiting)
-	_, own = h.attempt(waiting)
-	require.Equal(t, []int{1, 1}, []int{len(waiting), own})
+	}
 }
 
 func TestALoneRefusalIsTheUsersOwnOnlyOnceSomeoneElseHasGoneThrough(t *testing.T) {
