@@ -48,7 +48,8 @@ func (t *tree) startOf(at ref) int32 {
 
 // fill gives an empty tree the nodes of its source, if that has the shape.
 func (t *tree) fill(s *shape) bool {
-	nodes, rest, fits := append(t.nodes, s.nodes[1:]...), t.source, true
+	t.nodes = append(t.nodes, s.nodes[1:]...)
+	nodes, rest, fits := t.nodes, t.source, true
 	for i := 1; fits && i < len(nodes); i++ {
 		n := &nodes[i]
 		if rest, fits = strings.CutPrefix(rest, s.before[i]); fits {
@@ -62,7 +63,7 @@ func (t *tree) fill(s *shape) bool {
 		t.nodes = nodes[:1]
 		return false
 	}
-	t.nodes, t.buckets = nodes, s.buckets
+	t.buckets = s.buckets
 	for i := range nodes {
 		if n := &nodes[i]; n.holds() {
 			n.raw = t.source[n.start : t.startOf(n.end)+n.stop]
