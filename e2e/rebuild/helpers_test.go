@@ -31,8 +31,8 @@ func TestMain(m *testing.M) { testenv.Main(m) }
 func setUp(t *testing.T, env ...rig.Env) *rig.Rig {
 	t.Helper()
 	t.Parallel()
-	// These tests publish an event right after its change.
-	return rig.New(t, append(env, rig.Env{"VERIFY_GRACE": "500ms"})...)
+	// These tests publish an event right after its change, and index many users whose analysis they never look at.
+	return rig.New(t, append(env, rig.Env{"VERIFY_GRACE": "500ms", "ES_PROFILE": "lean"})...)
 }
 
 // crowd returns users who are spread over the companies.
