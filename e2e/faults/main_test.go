@@ -21,7 +21,7 @@ func TestMain(m *testing.M) { testenv.Main(m) }
 func migrated(t *testing.T, env ...rig.Env) *rig.Rig {
 	t.Helper()
 	t.Parallel()
-	return rig.New(t, append(env, rig.Env{"ES_PROFILE": "lean"})...) // the chaos run has the full one
+	return rig.New(t, env...)
 }
 
 // proxyDatabase sends the CRM traffic of replicas started from now on through a proxy.
